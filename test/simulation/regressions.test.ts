@@ -338,3 +338,51 @@ test('a copy that missed a rotation while its namespace was deselected is found 
   await fleet.sweep();
   expect(hub.read('app/db')).toEqual({ value: 'two' });
 });
+
+async function setUpTenant() {
+  const { fleet, hub, secrets } = setUp();
+  secrets.put('db', 'one');
+  hub.resources.install();
+  hub.resources.put('app/db', { from: [{ secretsManager: { name: 'db' } }] });
+  const tenants = [{ name: 'apps', clusters: ['*'], namespaces: ['app'], secretsManager: ['db'] }];
+  await fleet.deploy({ ...configOf(), tenants });
+  const shown = () => hub.resources.items.get('app/db')!.status;
+  const loseReports = () => {
+    fleet.weather = { ...fleet.weather, maxReceives: 1 };
+    return fleet.inject(({ by }) => by.job?.kind === 'report');
+  };
+  return { fleet, hub, secrets, shown, loseReports };
+}
+
+test("the sweep shows a tenant's failure, though the job that writes its status was lost", async () => {
+  const { fleet, hub, shown, loseReports } = await setUpTenant();
+  const condition = () => shown().conditions?.find(({ status }) => status === 'True');
+  const mend = loseReports();
+  hub.deleteSecret('app/db');
+  hub.putSecret('app/db', { data: { value: 'theirs' } });
+  await fleet.settle();
+  mend();
+  expect(condition()).toMatchObject({ type: 'Ready' });
+  await fleet.sweep();
+  expect(condition()).toMatchObject({ type: 'Stalled', reason: 'NotOwned' });
+});
+
+test("the sweep shows a tenant's new revision, though the job that writes its status was lost", async () => {
+  const { fleet, secrets, shown, loseReports } = await setUpTenant();
+  const before = Number(shown().revision);
+  const mend = loseReports();
+  secrets.put('db', 'two');
+  await fleet.settle(60_000);
+  mend();
+  expect(Number(shown().revision)).toBe(before);
+  await fleet.sweep();
+  expect(Number(shown().revision)).toBeGreaterThan(before);
+});
+
+test('the sweep sends no job for a tenant whose status is true', async () => {
+  const { fleet } = await setUpTenant();
+  await fleet.settle(60_000);
+  const calls = fleet.recordCalls();
+  await fleet.sweep();
+  expect(calls.filter(({ by }) => by.job?.kind === 'report')).toEqual([]);
+});

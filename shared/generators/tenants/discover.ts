@@ -19,7 +19,7 @@ import {
 } from '../../state/records.js';
 import type { Deployment, DeploymentPorts } from '../deployment.js';
 import { register, type Refusal } from './registry.js';
-import { needsStatus, writeStatus } from './report.js';
+import { findStaleStatuses, needsStatus, writeStatus } from './report.js';
 import { entryProblems } from './resolve.js';
 import { registryOf, storeRegistry } from './store.js';
 import { surveyCluster, type Surveyed } from './survey.js';
@@ -70,7 +70,7 @@ async function updateRegistry(
 }
 
 /** Judged against the record, not against what this run changed, so that a run that died midway is made up for. */
-function followUps({ deployment, survey, previous }: Found, now: number): Job[] {
+function followUps({ deployment, survey, previous }: Found, stale: ReadonlySet<string>, now: number): Job[] {
   const announced = previous?.announced ?? 0;
   const registry = registryOf(deployment, survey.cluster);
   const jobs = survey.resources.flatMap(({ namespace, name, status }): Job[] => {
@@ -83,7 +83,7 @@ function followUps({ deployment, survey, previous }: Found, now: number): Job[] 
     const isRefused = entryProblems(deployment.config, entry).some(({ code }) => code === 'NotGranted');
     const isTold =
       isRunning && status.observedGeneration === entry.resourceGeneration && isRefusalShown === isRefused;
-    return isTold ? [] : [{ kind: 'report', replication }];
+    return isTold && !stale.has(replication) ? [] : [{ kind: 'report', replication }];
   });
   const changed = [...deployment.tenants].filter(
     ([, entry]) => entry.cluster === survey.cluster && entry.generation > announced,
@@ -145,7 +145,12 @@ export async function discover(job: DiscoverJob, ports: DeploymentPorts): Promis
     const updated = await updateRegistry(ports, { deployment, survey: surveyed.value, previous });
     if (!updated) return ports.queue.send([again]);
     const found = { deployment: updated.deployment, survey: surveyed.value, previous };
-    await ports.queue.send(followUps(found, ports.now()));
+    // The sweep makes up for a lost `report`. An event does not, since it would read every tenant's record.
+    const stale =
+      job.hintedAt === undefined
+        ? await findStaleStatuses(ports, found.deployment, found.survey)
+        : new Set<string>();
+    await ports.queue.send(followUps(found, stale, ports.now()));
     // A sweep that ran before these resources were known took their restored copies for unwanted.
     if (cluster.formerly && registryOf(updated.deployment, cluster.name)?.generation !== previous?.announced)
       await ports.queue.send([{ kind: 'sweep', cluster: cluster.name, hintedAt: ports.now() }]);

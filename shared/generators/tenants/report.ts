@@ -2,14 +2,17 @@
 import type { ReportJob } from '../../model/job.js';
 import type { Cluster } from '../../model/ports.js';
 import type { Deployment, DeploymentPorts } from '../deployment.js';
+import type { UnitRecord } from '../../model/records.js';
 import type { ReplicationResource } from '../../model/tenants.js';
 import type { TenantEntry } from './entry.js';
+import { tenantName } from '../../config/tenant-names.js';
 import { sameJson } from '../../state/digest.js';
 import { activeCluster } from '../../engine/placement.js';
 import { statusOf } from '../../engine/status/unit.js';
 import { statusFor, type Verdict } from './conditions.js';
+import type { Survey } from './registry.js';
 import { entryProblems } from './resolve.js';
-import { ownRecord, read, readDeclarations, unitKey } from '../../state/records.js';
+import { ownRecord, readDeclarations, readEach, unitKey } from '../../state/records.js';
 import { backoff } from '../../engine/timer.js';
 
 /** About ten minutes. After that the next sweep, or the next change, tries again. */
@@ -33,15 +36,13 @@ export async function writeStatus(
   return definition.kind === 'absent' || (definition.kind === 'found' && !definition.value.hasStatus);
 }
 
-async function verdictOn(
-  ports: DeploymentPorts,
+function verdictOn(
   declarations: Deployment,
   entry: TenantEntry,
-  name: string,
-): Promise<Verdict> {
-  const unit = declarations.units.get(name);
-  const [item] = await read(ports.table, unit ? [unitKey(unit.id)] : []);
-  const record = ownRecord(declarations, item?.body);
+  records: ReadonlyMap<string, UnitRecord>,
+): Verdict {
+  const unit = declarations.units.get(tenantName(entry));
+  const record = unit && ownRecord(declarations, records.get(unit.id));
   return {
     installation: declarations.installation,
     cluster: entry.cluster,
@@ -49,6 +50,28 @@ async function verdictOn(
     status: unit && statusOf({ declarations, unit, record }),
     revision: record?.revisions[0].sequence,
   };
+}
+
+/** The resources whose status, as this installation wrote it, no longer agrees with their records. */
+export async function findStaleStatuses(
+  { table }: DeploymentPorts,
+  declarations: Deployment,
+  { cluster, resources }: Survey,
+): Promise<Set<string>> {
+  const own = new Map(
+    resources
+      // Two installations that serve one resource would overwrite each other at every sweep.
+      .filter(({ status }) => status.installation === declarations.installation)
+      .map((resource) => [tenantName({ ...resource, cluster }), resource]),
+  );
+  const running = [...own.keys()].filter((name) => declarations.units.get(name)?.paused === false);
+  const records = await readEach(table, running, unitKey);
+  return new Set(
+    running.filter((name) => {
+      const [resource, entry] = [own.get(name), declarations.tenants.get(name)];
+      return resource && entry && needsStatus(resource, verdictOn(declarations, entry, records));
+    }),
+  );
 }
 
 async function tryReport(job: ReportJob, ports: DeploymentPorts): Promise<boolean> {
@@ -67,7 +90,8 @@ async function tryReport(job: ReportJob, ports: DeploymentPorts): Promise<boolea
   // Discovery has yet to see this edit, and reports when it has.
   if (!declarations || entry?.uid !== resource.uid || entry.resourceGeneration !== resource.generation)
     return true;
-  const verdict = await verdictOn(ports, declarations, entry, job.replication);
+  const names = declarations.units.has(job.replication) ? [job.replication] : [];
+  const verdict = verdictOn(declarations, entry, await readEach(ports.table, names, unitKey));
   const isAnothers =
     !verdict.status && (resource.status.installation ?? verdict.installation) !== verdict.installation;
   return isAnothers || !needsStatus(resource, verdict) || writeStatus(ports, client, resource, verdict);
