@@ -22,7 +22,7 @@ import { tenantOf } from './grants.js';
 import { type History, statesSince } from './history.js';
 import { checkKeepsLastGood } from './last-good.js';
 import { holderOf, isMark, markedSource, nameOf } from './marks.js';
-import { claimsIn, dataText, fingerprintOf, type Input } from './meaning.js';
+import { claimsIn, dataText, fingerprintOf, type Input, isSet } from './meaning.js';
 import { clusterIn, isNamedAsSource, isSourceNamespace, originsOf, replicationIn } from './origins.js';
 import type { TenantWatcher } from './tenants.js';
 import { Violation } from './violation.js';
@@ -125,9 +125,22 @@ function checkClean(write: EngineWrite): void {
   }
 }
 
+/** Of a copy that was just released. */
+function joinsSetUnwatched({ history, cluster, secret }: EngineWrite): boolean {
+  const { config } = history;
+  const sets = { ...config, replications: config.replications.filter(isSet) };
+  return (
+    isSourceNamespace(cluster.name, secret.namespace) &&
+    !clusterIn(config, cluster.name).watch &&
+    isNamedAsSource(history, sets, nameOf(secret), -1)
+  );
+}
+
 export class WriteWatcher implements Watcher {
   /** A write landed after its timeout, its message's visibility or a newer deploy. No event tells of our own. */
   sawLateWrite = false;
+  /** A released copy has joined a set, and no event tells of that either. Whoever refreshes clears this. */
+  hasUnseenMember = false;
   readonly #timedOutAt = new Map<Call, number>();
   readonly #floors = new Map<string, Floor>();
   readonly #budget: DeleteBudget;
@@ -184,6 +197,7 @@ export class WriteWatcher implements Watcher {
     const holder = isDelete ? undefined : holderOf(cluster.name, after);
     if (!isDelete) checkClean(write);
     const previous = holderOf(cluster.name, before);
+    this.hasUnseenMember ||= !isDelete && !holder && joinsSetUnwatched(write);
     if (tenantOf(previous) && previous !== holder) {
       const budget = this.tenants.checkLoss(write, previous!, isDelete);
       if (budget && isDelete) this.#budget.check(write, budget);
