@@ -87,8 +87,10 @@ function replaceStalePods({ fleet }: Scene, { problems, notices }: Status): void
 export async function checkConverges(scene: Scene): Promise<Status> {
   const { fleet, oracle } = scene;
   for (let round = 1; ; round++) {
-    // The exception for runs without the sweep.
-    await (scene.hasSweep || oracle.writes.sawLateWrite ? fleet.sweep() : fleet.settle());
+    // The exceptions for runs without the sweep.
+    const needsRefresh = oracle.writes.sawLateWrite || oracle.writes.hasUnseenMember;
+    oracle.writes.hasUnseenMember = false;
+    await (scene.hasSweep || needsRefresh ? fleet.sweep() : fleet.settle());
     const status = await statusOf(scene);
     const found = survey(oracle.history, scene.clusters);
     const [fault] = found.faults;
