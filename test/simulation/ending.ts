@@ -1,10 +1,12 @@
 // What must be true once the faults and the changes have stopped.
 import { readStatus, type Status } from '../../shared/commands/status.js';
+import { unseal } from './model/cluster.js';
 import { type Method, WRITES } from './model/weather.js';
 import { survey, type Survey } from './oracle/convergence.js';
 import { tenantOf } from './oracle/grants.js';
 import { holderOf } from './oracle/marks.js';
-import { clusterIn } from './oracle/origins.js';
+import { clusterIn, originsOf, steadyClaims } from './oracle/origins.js';
+import { losesKeys } from './oracle/shapes.js';
 import { findTenantFault } from './oracle/tenant-convergence.js';
 import { Violation } from './oracle/violation.js';
 import type { Scene } from './scenario/scene.js';
@@ -131,6 +133,21 @@ export async function checkQuiet(scene: Scene, { replications, problems, notices
     throw new Violation('quiet when idle', `an idle sweep called ${noise.method} on ${noise.subject}`);
 }
 
+/** The copies that would lose all their keys to the present value. Such a change waits for an approval. */
+function heldPlaces({ fleet, config, clusters, oracle: { history } }: Scene): string[] {
+  const names = clusters.map(({ name }) => name);
+  return config.replications
+    .filter(({ holdChanges }) => holdChanges !== false)
+    .flatMap((each) => steadyClaims(history, each, names, Infinity))
+    .filter((claim) => {
+      const live = fleet.cluster(claim.cluster).secrets.get(claim.key);
+      const [origin] = originsOf(history, claim, ({ id }) => history.source(id).length - 1);
+      const isOwn = live && holderOf(claim.cluster, live) === claim.replication.name;
+      return isOwn && origin && losesKeys(unseal(live.data), origin.expected.data);
+    })
+    .map(({ cluster, key }) => `${cluster}/${key}`);
+}
+
 /** Cuts off a cluster that holds no source, and rotates. Only a rollout may wait for that cluster. */
 export async function checkIsolation(scene: Scene): Promise<void> {
   const { fleet, oracle, random } = scene;
@@ -147,7 +164,10 @@ export async function checkIsolation(scene: Scene): Promise<void> {
 
   const others = scene.clusters.filter((cluster) => cluster !== lost);
   const isGated = scene.config.replications.some(({ rollout }) => rollout);
-  const [fault] = isGated ? [] : survey(oracle.history, others).faults;
+  // The source may have its usual keys again, while the copies still have those of an approved accident.
+  const held = heldPlaces(scene);
+  const faults = isGated ? [] : survey(oracle.history, others).faults;
+  const fault = faults.find((each) => !held.some((place) => each.startsWith(`${place} holds `)));
   if (fault) throw new Violation('one failure stays one', `with ${lost.name} cut off, ${fault}`);
   await fleet.advance(ISOLATION_LIMIT_MS);
   const untrue = falseInSync(await statusOf(scene), survey(oracle.history, [lost]));
