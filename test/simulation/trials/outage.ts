@@ -1,7 +1,9 @@
 // A fault lasts for hours. The work dies down, and the fleet mends by itself once the fault ends.
+import type { Status } from '../../../shared/commands/status.js';
 import { statusOf } from '../ending.js';
 import { type Call, WRITES } from '../model/weather.js';
 import { inputsOf } from '../oracle/meaning.js';
+import { clusterIn } from '../oracle/origins.js';
 import { Violation } from '../oracle/violation.js';
 import { REFUSED_DELETES, startOutage } from '../scenario/outages.js';
 import type { Scene } from '../scenario/scene.js';
@@ -55,6 +57,13 @@ function checkBounded(
   if (restarts > 0) throw failure(`${restarts} workloads were restarted`);
 }
 
+/** With no sweep and no audit events, only a watch tells of a source's change. Status must say that it is shut. */
+function isUnheard(scene: Scene, { source }: Unit, { problems, notices }: Status): boolean {
+  const { name, watch, audit } = clusterIn(scene.config, scene.sourceCluster.name);
+  if (scene.hasSweep || source.isManaged || !watch || audit) return false;
+  return [...problems, ...notices].some(({ code, subject }) => code === 'WatchSilent' && subject === name);
+}
+
 export async function tryOutage(scene: Scene, unit: Unit): Promise<void> {
   const { fleet, random } = scene;
   const unlabels = random.chance(0.5);
@@ -72,8 +81,9 @@ export async function tryOutage(scene: Scene, unit: Unit): Promise<void> {
     await passTime(scene, random.spread(10 * MINUTE_MS) + NOTICE_MS);
   }
   if (!unlabels && !isCurrent(scene, unit) && !unit.replication.rollout) {
-    const { name, state } = statusIn(await statusOf(scene), unit);
-    if (state === 'InSync')
+    const status = await statusOf(scene);
+    const { name, state } = statusIn(status, unit);
+    if (state === 'InSync' && !isUnheard(scene, unit, status))
       throw new Violation('status is true', `after "${title}", ${name} is behind and ${state}`);
   }
 
