@@ -52,6 +52,8 @@ function planStep(pass: Pass, situation: Situation): Step {
     { ...place, content, marks, adopt: isForeign ? adopt : undefined, adoptKeys: adopt },
     live,
   );
+  if (step.kind === 'replace' && !situation.isReplaced)
+    return planStep(pass, { ...situation, isReplaced: true });
   const isMetadataWrite = situation.isSameData && !situation.isWritten && step.kind !== 'keep';
   return isMetadataWrite ? planStep(pass, { ...situation, isWritten: true }) : step;
 }

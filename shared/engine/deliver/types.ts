@@ -36,6 +36,8 @@ export interface Situation {
   readonly isRepair: boolean;
   /** It is written anyway, so marks that would not be worth a write may change too. */
   readonly isWritten?: boolean;
+  /** It is deleted and made again, so for a moment there is none. */
+  readonly isReplaced?: boolean;
 }
 
 export interface Failure {
