@@ -8,7 +8,7 @@ const time = z.codec(z.iso.datetime(), z.number(), {
 
 const changesSchema = z.array(
   z.object({
-    /** `create` made the first copy known in its place. `restore` made one again, with the data that it had. */
+    /** `create` made the first copy known in its place. `restore` made one again, after a gap in which there was none. */
     cause: z.enum(['change', 'repair', 'create', 'restore']),
     /** By our clock, just before the write. A restart's stamp names the change by this. */
     at: time,

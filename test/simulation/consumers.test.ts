@@ -378,3 +378,56 @@ test('a replacement that is interrupted restarts its consumers, even where pods 
   await fleet.settle(5 * MINUTE_MS);
   expect([hub.read('app/db').a, restarts('web')]).toEqual(['2', 1]);
 });
+
+const OPTIONAL_B = [{ name: 'db', keys: ['b'], isOptional: true }];
+
+/** Runs once, between the next delete of the hub's copy and its create. */
+function inNextGap(fleet: Fleet, act: () => void): void {
+  let isDone = false;
+  fleet.watchers.push({
+    secretChanged: ({ name }, { before, after }) => {
+      if (isDone || after || name !== 'hub' || before?.namespace !== 'app') return;
+      isDone = true;
+      act();
+    },
+  });
+}
+
+test.each([
+  ['another key', ({ rotate }) => rotate()],
+  ['only the type', ({ deploy }) => deploy({ secret: { type: 'example.com/custom' } })],
+])(
+  'a replacement that changes %s restarts the pod that started in its gap, and no other',
+  async (_name, change) => {
+    const setup = await deployed();
+    const { fleet, hub, restarts, isClaimed } = setup;
+    hub.addWorkload('app/earlier', OPTIONAL_B);
+    hub.putSecret('app/db', { immutable: true });
+    await fleet.advance(10 * MINUTE_MS);
+    inNextGap(fleet, () => {
+      hub.addWorkload('app/optional', OPTIONAL_B);
+      hub.addWorkload('app/required', [{ name: 'db', keys: ['b'], isOptional: false }]);
+    });
+    await change(setup);
+    await fleet.settle(MINUTE_MS);
+    expect([...['optional', 'required', 'earlier'].map(restarts), isClaimed()]).toEqual([1, 0, 0, true]);
+  },
+);
+
+test('a pod that started in a gap stays stale through later replacements, and then the gaps are forgotten', async () => {
+  const { fleet, hub, rotate, codes, isClaimed } = await deployed();
+  const replace = (a: string) => {
+    hub.putSecret('app/db', { immutable: true });
+    return rotate(a);
+  };
+  inNextGap(fleet, () => hub.apps.addPod('app/it', 'Pod', OPTIONAL_B));
+  await replace('2');
+  await replace('3');
+  expect([isClaimed(), await codes()]).toEqual([false, ['ConsumersStale hub/app/it']]);
+
+  hub.apps.replacePods('app/it');
+  await fleet.settle(20 * MINUTE_MS);
+  await replace('4');
+  const mark = hub.secrets.get('app/db').annotations['secretcast.dev/changes'];
+  expect([isClaimed(), mark.match(/restore/g).length]).toEqual([true, 1]);
+});

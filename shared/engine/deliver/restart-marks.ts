@@ -1,8 +1,8 @@
 // The marks by which a write tells `restart` what pods may have missed.
 import type { LiveSecret, ObjectName } from '../../model/kubernetes.js';
 import { keyOf } from '../../model/kubernetes.js';
-import { ANNOTATION } from '../../model/marks.js';
-import { awaitsPods } from '../../model/restarts.js';
+import { ANNOTATION, hasRestartDue } from '../../model/marks.js';
+import { awaitsPods, type RestartState } from '../../model/restarts.js';
 import { changedKeys } from '../../model/sealed.js';
 import { formatChanges, type MarkedChange, parseChanges } from '../../state/changes-mark.js';
 import { changesOn, isRepair, markOf, markWith } from '../restart/changes.js';
@@ -10,6 +10,9 @@ import { isToken, slotOf } from './places.js';
 import type { Pass, Situation } from './types.js';
 
 type Marks = Record<string, string | undefined>;
+
+const awaitsPodsIn = (restarts: RestartState, { namespace }: ObjectName): boolean =>
+  (restarts.isDue || awaitsPods(restarts)) && (restarts.namespaces?.includes(namespace) ?? true);
 
 /** A copy that is made again has lost its marks, so the record says what its predecessor may have held. */
 function creationAt(
@@ -25,10 +28,7 @@ function creationAt(
   if (!isSameData) return { creation: { cause: isToken(places?.[slotOf(place)]) ? 'change' : 'create' } };
   const restore = { cause: 'restore', presentAt: edits.get(key)?.at } as const;
   const mark = restarts?.isDue ? undefined : restarts?.marks?.[key];
-  const mayHaveStalePods =
-    restarts &&
-    (restarts.isDue || awaitsPods(restarts)) &&
-    (restarts.namespaces?.includes(place.namespace) ?? true);
+  const mayHaveStalePods = restarts && awaitsPodsIn(restarts, place);
   if (!(/* guard: lost-changes */ mayHaveStalePods)) return { creation: restore };
   return mark === undefined
     ? { creation: { cause: 'repair' } }
@@ -40,6 +40,13 @@ function unmarkedChange(live: LiveSecret, at: number): MarkedChange | undefined 
   if (!(ANNOTATION.origin in live.annotations)) return undefined;
   const landedAt = live.writtenAt ?? live.changedAt;
   return { cause: landedAt > live.createdAt ? 'repair' : 'create', at, landedAt };
+}
+
+/** No change of some keys stands in for a gap, so gaps would pile up in the mark. */
+function withoutSettledGaps({ item }: Pass, live: LiveSecret, known: MarkedChange[]): MarkedChange[] {
+  const restarts = item?.body.restarts;
+  const isSettled = restarts && !awaitsPodsIn(restarts, live) && !hasRestartDue(live);
+  return isSettled ? known.filter(({ cause }) => cause !== 'restore') : known;
 }
 
 function dueMarks(mark: string, change: MarkedChange): Marks {
@@ -55,7 +62,7 @@ function dueMarks(mark: string, change: MarkedChange): Marks {
 
 function marksFor(
   pass: Pass,
-  { place, live, content, isSameData, isRepair: wasVerified, isWritten }: Situation,
+  { place, live, content, isSameData, isRepair: wasVerified, isWritten, isReplaced }: Situation,
 ): Marks {
   const at = pass.ports.now();
   if (!live) {
@@ -65,11 +72,16 @@ function marksFor(
   }
   const marked = changesOn(live, at);
   const unmarked = marked.length === 0 ? unmarkedChange(live, at) : undefined;
+  const known = unmarked ? [unmarked] : marked;
+  // A pod with an optional reference can start between the delete and the create, and then has none of the keys.
+  const gap = isReplaced && ({ cause: 'restore', at, presentAt: at } as const);
+  const kept = gap ? withoutSettledGaps(pass, live, known) : known;
   if (!isSameData) {
     const keys = Object.values(changedKeys(live.data, content.data)).flat();
     const change = { cause: wasVerified ? 'repair' : 'change', at, keys, isDue: true } as const;
-    return dueMarks(markWith(unmarked ? [unmarked] : marked, change), change);
+    return dueMarks(markWith(gap ? [...kept, gap] : kept, change), change);
   }
+  if (gap) return dueMarks(markOf(kept, gap), gap);
   if (unmarked)
     return {
       [ANNOTATION.changes]: formatChanges([unmarked]),
