@@ -29,6 +29,7 @@ interface DataWrite {
   readonly secret: LiveSecret;
 }
 
+const ORIGIN = 'secretcast.dev/origin';
 const RELOADS = 'secretcast.dev/reloads';
 
 export class PodWatcher implements Watcher {
@@ -36,6 +37,8 @@ export class PodWatcher implements Watcher {
   readonly #writes = new Map<string, DataWrite[]>();
   /** By place, the resource version at which someone else last wrote data or marks there. */
   readonly #tamperedAt = new Map<string, number>();
+  /** By place, the copy as someone left it who took off the only mark that showed its data to be the engine's. */
+  readonly #stripped = new Map<string, LiveSecret>();
   readonly #seen = new Set<string>();
 
   constructor(
@@ -57,6 +60,8 @@ export class PodWatcher implements Watcher {
     const isReleased = call && !holderOf(name, after);
     if (isReleased || (!call && (isNewData || mark(before) !== mark(after))))
       this.#tamperedAt.set(place, Number(after.resourceVersion));
+    if (!call && !mark(before) && before?.annotations[ORIGIN] && !after.annotations[ORIGIN])
+      this.#stripped.set(place, after);
   }
 
   published({ type, detail }: SecretcastEvent): void {
@@ -113,6 +118,12 @@ export class PodWatcher implements Watcher {
     // The marks are the only record of a change, so an edit that replaces them can hide one.
     const tamperedAt = this.#tamperedAt.get(`${cluster}/${key}`) ?? 0;
     if (tamperedAt > changedAt) return undefined;
+    const stripped = this.#stripped.get(`${cluster}/${key}`);
+    // What a pod had missed by then is hidden. It is still judged for every later change.
+    const isHidden = (use: SecretUse, loadedAt: number): boolean =>
+      stripped !== undefined &&
+      loadedAt < Number(stripped.resourceVersion) &&
+      writes.slice(index).some(({ secret }) => !differFor(use, stripped.data, secret.data));
     const { apps } = this.world.cluster(cluster);
     const reloads = ({ namespace, owner, annotations }: ModelPod): boolean =>
       RELOADS in { ...annotations, ...apps.workloads.get(`${namespace}/${owner.name}`)?.annotations };
@@ -125,6 +136,7 @@ export class PodWatcher implements Watcher {
             loaded &&
             loaded.revision < changedAt &&
             loaded.revision > tamperedAt &&
+            !isHidden(use, loaded.revision) &&
             writes.slice(index).every(({ secret }) => differFor(use, loaded.data, secret.data)),
         ),
       );
