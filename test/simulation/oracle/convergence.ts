@@ -2,6 +2,7 @@
 import type { ClusterConfig } from '../../../shared/model/cluster.js';
 import type { Replication } from '../../../shared/config/schema.js';
 import { keyOf, type LiveSecret, type Namespace } from '../../../shared/model/kubernetes.js';
+import type { Problem } from '../../../shared/model/problem.js';
 import { includesAll, type ModelCluster } from '../model/cluster.js';
 import { CERTIFICATE, PRIVATE_KEY } from '../scenario/certificates.js';
 import { SOURCE_CLUSTER } from '../scenario/names.js';
@@ -41,6 +42,8 @@ export interface Survey {
   readonly unmet: Set<string>;
   /** Replications with a source that is missing, broken or paused. Others may have to wait for them. */
   readonly troubled: Set<string>;
+  /** `HOLDER CLUSTER/NAMESPACE/OWNER` for each pod that uses a copy which its holder gave up, and a pause keeps. */
+  readonly stranded: Set<string>;
 }
 
 const hasHadPair = (history: History, { inputs }: Claim): boolean =>
@@ -170,18 +173,26 @@ function awaitsGoodValue(history: History, { cluster, namespace, holder, live }:
     .some(({ expected }) => !expected);
 }
 
+const isGivenUp = ({ holder, wishes }: Place): boolean =>
+  holder !== undefined && !wishes.some(({ replication }) => replication.name === holder);
+
+/** A paused replication might want its name. */
+const isKeptByPause = ({ config }: History, place: Place): boolean =>
+  isGivenUp(place) &&
+  config.replications.some((each) => each.paused && mayWant(each, place.cluster, place.namespace));
+
 /** A source, a tenant's copy, or a place that waits for a pause to end. */
 function isLeftAlone(history: History, place: Place): boolean {
-  const { cluster, namespace, name, holder, wishes } = place;
+  const { cluster, namespace, name, holder } = place;
   const { config } = history;
   const near = config.replications.filter((each) => mayWant(each, cluster, namespace));
-  const isGivenUp = holder !== undefined && !wishes.some(({ replication }) => replication.name === holder);
   return (
     (isSourceNamespace(cluster.name, namespace.name) && isNamedAsSource(history, config, name, -1)) ||
     tenantOf(holder) !== undefined ||
     replicationIn(config, holder)?.paused === true ||
     [replicationIn(config, holder), ...near].some((each) => isStarved(history, each)) ||
-    (isGivenUp && (near.some(({ paused }) => paused) || awaitsGoodValue(history, place)))
+    isKeptByPause(history, place) ||
+    (isGivenUp(place) && awaitsGoodValue(history, place))
   );
 }
 
@@ -239,12 +250,28 @@ export function isTroubled(history: History, replication: Replication): boolean 
   });
 }
 
+/** Whether nothing fails but the pods of copies that this replication gave up. They stay stale while the pause lasts. */
+export function isOnlyStranded(
+  name: string,
+  problems: readonly Problem[],
+  stranded: Survey['stranded'],
+): boolean {
+  const failures = problems.filter(({ code }) => code !== 'RotationFailed' && code !== 'EventsMissed');
+  return (
+    failures.length > 0 &&
+    failures.every(
+      ({ code, subject, cause }) =>
+        code === 'ConsumersStale' && cause.includes('no longer wanted') && stranded.has(`${name} ${subject}`),
+    )
+  );
+}
+
 export function survey(history: History, clusters: readonly ModelCluster[]): Survey {
   const { config } = history;
   const troubled = new Set(
     config.replications.filter((each) => isTroubled(history, each)).map(({ name }) => name),
   );
-  const found: Survey = { faults: [], unmet: new Set(), troubled };
+  const found: Survey = { faults: [], unmet: new Set(), troubled, stranded: new Set() };
   const places = clusters
     .filter(({ name }) => !clusterIn(config, name).paused)
     .flatMap((model) =>
@@ -260,6 +287,10 @@ export function survey(history: History, clusters: readonly ModelCluster[]): Sur
       else if (holder !== replication.name || !(isMet || fingerprintOf(live!) === expected?.fingerprint))
         found.unmet.add(replication.name);
     }
+    if (isKeptByPause(history, place))
+      for (const pod of clusters.find((it) => it.name === cluster.name)!.apps.pods)
+        if (pod.namespace === namespace.name && pod.uses.some((use) => use.name === name))
+          found.stranded.add(`${holder} ${cluster.name}/${namespace.name}/${pod.owner.name}`);
     const fault = !isLeftAlone(history, place) && faultOf(history, place);
     if (fault) found.faults.push(`${cluster.name}/${namespace.name}/${name} ${fault}`);
   }
