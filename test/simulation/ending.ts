@@ -2,7 +2,7 @@
 import { readStatus, type Status } from '../../shared/commands/status.js';
 import { unseal } from './model/cluster.js';
 import { type Method, WRITES } from './model/weather.js';
-import { survey, type Survey } from './oracle/convergence.js';
+import { isOnlyStranded, survey, type Survey } from './oracle/convergence.js';
 import { tenantOf } from './oracle/grants.js';
 import { holderOf } from './oracle/marks.js';
 import { clusterIn, originsOf, steadyClaims } from './oracle/origins.js';
@@ -56,13 +56,14 @@ function falseDrain({ fleet, config, hasSweep }: Scene, { clusters }: Status): V
 /** A state that must pass, or a failure for which there is no cause. */
 function unfinished(
   { replications, problems, notices }: Status,
-  { unmet, troubled }: Survey,
+  { unmet, troubled, stranded }: Survey,
 ): Violation | undefined {
   for (const { name, state } of replications) {
     const hasCause = tenantOf(name) || troubled.size > 0 || unmet.has(name);
     if (
       state === 'InSync' ||
       state === 'Paused' ||
+      (state === 'Failed' && isOnlyStranded(name, problems, stranded)) ||
       (hasCause && state !== 'Halted' && state !== 'Restarting')
     )
       continue;
