@@ -4,6 +4,7 @@ import type { IAlarm, IMetric } from 'aws-cdk-lib/aws-cloudwatch';
 import type { Construct } from 'constructs';
 import type { Config } from '../shared/config/schema.js';
 import { functionName } from '../shared/model/installation.js';
+import { hasWatcher } from '../shared/watcher/watches.js';
 import { deadLetterCount, oldestJobSeconds, ownMetric, watchSilence } from './metrics.js';
 
 const FULL_WIDTH = 24;
@@ -46,9 +47,7 @@ export function createDashboard(scope: Construct, config: Config, alarms: IAlarm
         graph('Clusters swept', ownMetric(config, 'Sweeps', 'Sum')),
         graph('Oldest job', oldestJobSeconds(config)),
         graph('Dead letters', deadLetterCount(config)),
-        ...(config.clusters.some(({ watch }) => watch)
-          ? [graph('Longest watch silence', watchSilence(config))]
-          : []),
+        ...(hasWatcher(config) ? [graph('Longest watch silence', watchSilence(config))] : []),
       ],
       [
         ranking('Replications furthest behind', 'StaleSeconds', 'replication', 'desc'),

@@ -2,11 +2,12 @@ import { CustomResource, Duration, Lazy, Stack } from 'aws-cdk-lib';
 import type { IResolvable } from 'aws-cdk-lib';
 import type { Construct } from 'constructs';
 import { type Config, configSchema, replicationSchema } from '../shared/config/schema.js';
+import { WATCHER_SOURCE } from '../shared/model/watch.js';
 import { MESSAGE_FORMAT } from '../shared/state/messages.js';
+import { hasWatcher } from '../shared/watcher/watches.js';
 import { Handler, TABLE_READS, TABLE_WRITES, type HandlerProps } from './handler.js';
 import { refusal } from './refusal.js';
 import { deployedLength } from './tokens.js';
-import { allowStartingWatchers } from './watcher.js';
 
 /** An update sends the old config and the new in one invocation, which Lambda limits to 1 MB. */
 const MAX_CONFIG_BYTES = 490_000;
@@ -70,7 +71,7 @@ export function createDeclarations(scope: Construct, props: HandlerProps, config
   assertFits(scope, config);
   const deploy = new Handler(scope, 'Deploy', { ...props, timeout: Duration.minutes(2) });
   deploy.allow([...TABLE_READS, ...TABLE_WRITES], [props.storage.table.tableArn]);
-  if (config.clusters.some(({ watch }) => watch)) allowStartingWatchers(deploy);
+  if (hasWatcher(config)) deploy.allowEvents(WATCHER_SOURCE);
   const everythingElse = scope.node.children;
   const resync: unknown = scope.node.tryGetContext(RESYNC_CONTEXT_KEY);
   const declarations = new CustomResource(scope, resourceId(scope, config.name), {

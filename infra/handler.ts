@@ -1,5 +1,5 @@
 import { fileURLToPath } from 'node:url';
-import { Duration, RemovalPolicy } from 'aws-cdk-lib';
+import { Duration, RemovalPolicy, Stack } from 'aws-cdk-lib';
 import { PolicyStatement, Role, ServicePrincipal } from 'aws-cdk-lib/aws-iam';
 import { Architecture, Code, Function as LambdaFunction, Runtime } from 'aws-cdk-lib/aws-lambda';
 import type { FunctionOptions } from 'aws-cdk-lib/aws-lambda';
@@ -88,5 +88,13 @@ export class Handler extends Construct {
 
   allow(actions: string[], resources: string[], conditions?: Record<string, unknown>): void {
     this.role.addToPrincipalPolicy(new PolicyStatement({ actions, resources, conditions }));
+  }
+
+  /** Lets it put events of one source on a bus: the default bus, unless another is given. */
+  allowEvents(source: string, busArn?: string): void {
+    const defaultBus = { service: 'events', resource: 'event-bus', resourceName: 'default' };
+    this.allow(['events:PutEvents'], [busArn ?? Stack.of(this).formatArn(defaultBus)], {
+      'ForAllValues:StringEquals': { 'events:source': source },
+    });
   }
 }

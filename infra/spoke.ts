@@ -142,9 +142,7 @@ export class SecretcastSpoke extends Construct {
       roleName: roleName('forwarder', installation, stack.region),
       environment: { [ENV.spokeBusArn]: bus },
     });
-    this.#forwarder.allow(['events:PutEvents'], [bus], {
-      'ForAllValues:StringEquals': { 'events:source': SPOKE_SOURCE },
-    });
+    this.#forwarder.allowEvents(SPOKE_SOURCE, bus);
     return this.#forwarder;
   }
 }

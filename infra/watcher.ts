@@ -1,5 +1,5 @@
 // The function that holds the watches, and the two rules that start it.
-import { Duration, Stack } from 'aws-cdk-lib';
+import { Duration } from 'aws-cdk-lib';
 import { Rule, Schedule } from 'aws-cdk-lib/aws-events';
 import { LambdaFunction } from 'aws-cdk-lib/aws-events-targets';
 import type { Role } from 'aws-cdk-lib/aws-iam';
@@ -8,7 +8,7 @@ import type { Construct } from 'constructs';
 import type { Config } from '../shared/config/schema.js';
 import { secretRuleName, WATCHER_RULES } from '../shared/model/installation.js';
 import { WATCHER_SOURCE } from '../shared/model/watch.js';
-import { sharesOf, watchCount } from '../shared/watcher/watches.js';
+import { hasWatcher, sharesOf, watchCount } from '../shared/watcher/watches.js';
 import { Handler, type HandlerProps } from './handler.js';
 
 const MEMORY_MB = { least: 256, step: 128 };
@@ -18,14 +18,6 @@ const WATCHES_PER_STEP = 2000;
 export const watcherMemoryMb = (config: Config): number =>
   MEMORY_MB.least +
   MEMORY_MB.step * Math.floor(Math.max(0, ...sharesOf(config).map(watchCount)) / WATCHES_PER_STEP);
-
-export function allowStartingWatchers(handler: Handler): void {
-  handler.allow(
-    ['events:PutEvents'],
-    [Stack.of(handler).formatArn({ service: 'events', resource: 'event-bus', resourceName: 'default' })],
-    { 'ForAllValues:StringEquals': { 'events:source': WATCHER_SOURCE } },
-  );
-}
 
 /**
  * A right to watch is a right to read, so a role of its own would protect no cluster. With the worker's, it needs no
@@ -37,7 +29,7 @@ export function createWatcher(
   config: Config,
   workerRole: Role,
 ): Handler | undefined {
-  if (!config.clusters.some(({ watch }) => watch)) return undefined;
+  if (!hasWatcher(config)) return undefined;
   const watcher = new Handler(scope, 'Watcher', {
     ...props,
     role: workerRole,
@@ -46,7 +38,7 @@ export function createWatcher(
     // Each watcher starts its successor, which Lambda might take for a loop.
     recursiveLoop: RecursiveLoop.ALLOW,
   });
-  allowStartingWatchers(watcher);
+  watcher.allowEvents(WATCHER_SOURCE);
   const rule = (id: string): { ruleName: string; targets: LambdaFunction[] } => ({
     ruleName: secretRuleName(config.name, id),
     targets: [new LambdaFunction(watcher.function)],

@@ -26,11 +26,7 @@ export function createWorker(scope: Construct, props: HandlerProps): Handler {
     ['sqs:ReceiveMessage', 'sqs:DeleteMessage', 'sqs:ChangeMessageVisibility', 'sqs:GetQueueAttributes'],
     [jobs.queueArn, delayedJobs.queueArn],
   );
-  worker.allow(
-    ['events:PutEvents'],
-    [Stack.of(scope).formatArn({ service: 'events', resource: 'event-bus', resourceName: 'default' })],
-    { 'ForAllValues:StringEquals': { 'events:source': EVENT_SOURCE } },
-  );
+  worker.allowEvents(EVENT_SOURCE);
   worker.function.addEventSourceMapping('Jobs', {
     eventSourceArn: jobs.queueArn,
     // A hung cluster then holds no other job.

@@ -17,6 +17,7 @@ import {
 } from '../../shared/model/installation.js';
 import { isAt, type Reach } from '../../shared/model/place.js';
 import { sourcesOf } from '../../shared/config/replication.js';
+import { hasWatcher } from '../../shared/watcher/watches.js';
 import { broken, type Check, checked, type Subject, unchecked, unseen } from './check.js';
 import { regionFlag } from './eks-settings.js';
 
@@ -181,9 +182,7 @@ export async function checkStack(aws: Inspection, config: Config): Promise<Check
       (id) => checkRule(aws, config.name, id),
     ),
     ...(ecrTokens(config).length > 0 ? [checkRule(aws, config.name, RENEWAL_RULE)] : []),
-    ...Object.values(config.clusters.some(({ watch }) => watch) ? WATCHER_RULES : {}).map((id) =>
-      checkRule(aws, config.name, id),
-    ),
+    ...Object.values(hasWatcher(config) ? WATCHER_RULES : {}).map((id) => checkRule(aws, config.name, id)),
     ...Object.values(deadLetterQueueNames(config.name)).map((name) => checkDeadLetters(aws, name)),
   ]);
   const afar = config.replications

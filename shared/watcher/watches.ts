@@ -18,6 +18,9 @@ export interface ClusterWatches {
 /** What one watcher holds. */
 export type Share = readonly ClusterWatches[];
 
+/** Whether the stack has the watcher function. It stays while the watched clusters are paused. */
+export const hasWatcher = ({ clusters }: Config): boolean => clusters.some(({ watch }) => watch);
+
 export const watchedClusters = ({ clusters }: Config): ClusterConfig[] =>
   clusters.filter(({ watch, paused }) => watch && !paused);
 
