@@ -31,42 +31,39 @@ function hasAdvancedWrites({ FieldSelectors = [] }: AdvancedEventSelector): bool
   );
 }
 
-async function attempt<T>(subject: string, actions: string, call: () => Promise<T>): Promise<Result<T>> {
-  try {
-    return found(await call());
-  } catch (error) {
-    return unknown(awsProblem(subject, actions, error));
-  }
-}
-
 /** A trail of another region, or of the organization, answers only to its ARN and in its own region. */
-const stateOf = ({ TrailARN: arn = '', HomeRegion: region }: Trail): Promise<Result<TrailState>> =>
-  attempt(arn, 'cloudtrail:GetTrailStatus or GetEventSelectors', async () => {
+async function stateOf({ TrailARN: arn = '', HomeRegion: region }: Trail): Promise<Result<TrailState>> {
+  try {
     const client = new CloudTrailClient(clientConfigFor({ region }));
     const [{ IsLogging = false }, { EventSelectors = [], AdvancedEventSelectors = [] }] = await Promise.all([
       client.send(new GetTrailStatusCommand({ Name: arn }), deadline()),
       client.send(new GetEventSelectorsCommand({ TrailName: arn }), deadline()),
     ]);
     const isDefault = EventSelectors.length + AdvancedEventSelectors.length === 0;
-    return {
+    return found({
       arn,
       homeRegion: region ?? '',
       isLogging: IsLogging,
       recordsWrites:
         isDefault || EventSelectors.some(hasWrites) || AdvancedEventSelectors.some(hasAdvancedWrites),
-    };
-  });
+    });
+  } catch (error) {
+    return unknown(awsProblem(arn, 'cloudtrail:GetTrailStatus or GetEventSelectors', error));
+  }
+}
 
 /** One answer for each trail that covers the region, or a lone `unknown` if they cannot be listed. */
 export async function readTrails(region: string | undefined): Promise<Result<TrailState>[]> {
-  const listed = await attempt('CloudTrail', 'cloudtrail:DescribeTrails', async () => {
+  try {
     const client = new CloudTrailClient(clientConfigFor({ region }));
     const command = new DescribeTrailsCommand({ includeShadowTrails: true });
     const { trailList = [] } = await client.send(command, deadline());
     const here = await client.config.region();
-    return trailList.filter(
+    const covering = trailList.filter(
       ({ IsMultiRegionTrail, HomeRegion }) => IsMultiRegionTrail || HomeRegion === here,
     );
-  });
-  return listed.kind === 'found' ? Promise.all(listed.value.map(stateOf)) : [listed];
+    return await Promise.all(covering.map(stateOf));
+  } catch (error) {
+    return [unknown(awsProblem('CloudTrail', 'cloudtrail:DescribeTrails', error))];
+  }
 }
