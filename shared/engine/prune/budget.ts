@@ -3,12 +3,12 @@ import type { Ports } from '../../model/ports.js';
 import { shortDigest } from '../../state/digest.js';
 import { budgetKey, update } from '../../state/records.js';
 
-/** An hour, and the longest that a delete can come after it was allowed. */
+/** An hour, plus the longest that a delete can come after it was allowed. */
 const WINDOW_MS = 65 * 60_000;
 /** More would not fit in a table item, and a limit so high guards nothing. */
 const MAX_ENTRIES = 20_000;
 
-/** All of the copies, or none. A delete that is tried again is paid for once. */
+/** Charges the budget for all of the copies, or for none. A delete that is tried again is charged only once. */
 export async function spend(
   ports: Pick<Ports, 'table' | 'randomId' | 'now'>,
   budget: string,

@@ -14,19 +14,24 @@ export const BUDGET = { config: 'config', revoked: 'revoked' } as const;
 
 export type Decision =
   | { readonly kind: 'keep' }
-  /** It is not known to be wanted, so a hold on it stands. With a `cause`, `prune` tries again. */
+  /** The copy is left alone for now, and any hold on it stays. With a `cause`, `prune` tries again. */
   | { readonly kind: 'wait'; readonly cause?: string; readonly jobs?: readonly Job[] }
   | { readonly kind: 'release' }
   | { readonly kind: 'handOver'; readonly to: Unit }
   | { readonly kind: 'delete'; readonly budget: string; readonly holdReason?: HoldReason };
 
-/**
- * What one unit says of a copy. `keeps` wants only a copy that it has. `deletes` has lost the copy's source, and
- * is to take the copy along. `later` is paused, or behind a wave.
- */
-type Claim = 'none' | 'wants' | 'keeps' | 'deletes' | 'later' | 'undecided';
-
-export type Records = ReadonlyMap<UnitId, UnitRecord>;
+/** What one unit says of a copy. */
+type Claim =
+  | 'none'
+  | 'wants'
+  /** Its source is gone, so it keeps a copy that it has, but would not create one. */
+  | 'keeps'
+  /** Its source is gone, and the copy is to be deleted with it. */
+  | 'deletes'
+  /** It is paused, or its wave has not reached this cluster. */
+  | 'later'
+  /** Its record cannot say yet. */
+  | 'undecided';
 
 /** The unit wants a copy in this namespace, but under another name. */
 const isRenamed = ({ spec }: Unit, found: FoundCopy): boolean =>
@@ -69,7 +74,7 @@ function claimOf(unit: Unit, record: UnitRecord | undefined, found: FoundCopy): 
   const released = releasedTo(record, found.cluster.name);
   if (released !== record.revisions[0]) return claimBehindWave(unit, released, found);
   if (!isDeclared || released.sources.some(({ gone }) => gone === 'deselected')) return 'none';
-  // A source that never filled this copy, such as a mistyped name, cannot take it along.
+  // A missing source that never filled this copy, such as a mistyped name, must not cause its deletion.
   const isItsSource = found.copy.annotations[ANNOTATION.source] === sourceMarkOf(unit.spec);
   if (isWithdrawn(released) && isItsSource) return 'deletes';
   if (!isClosed(unit, record)) return 'wants';
@@ -109,13 +114,13 @@ function hasTakenItsKeys(
   return hasHadValue && report?.revision === newest.sequence && !report.problems.some(isInTheWay);
 }
 
-/** It already has keys of its own in the same object, from another source, so it is no successor. */
+/** The unit already merges keys from another source into the same object, so it is not taking over this copy's. */
 const isMereNeighbour = (unit: Unit, record: UnitRecord | undefined, { cluster, copy }: FoundCopy): boolean =>
   copy.mergedKeys !== undefined &&
   (record?.reports[cluster.name]?.current ?? 0) > 0 &&
   copy.annotations[ANNOTATION.source] !== sourceMarkOf(unit.spec);
 
-/** Undefined when the unit has no interest in the name. */
+/** The decision that leaves the copy to a possible new owner. Undefined when that unit will not take it. */
 function yieldTo(
   declarations: Declarations,
   unit: Unit,
@@ -143,7 +148,11 @@ function yieldTo(
   return waitFor(unit.replication, [{ kind: 'coordinate', unit: unit.id, cause: 'confirm' }]);
 }
 
-export function decide(declarations: Declarations, records: Records, found: FoundCopy): Decision {
+export function decide(
+  declarations: Declarations,
+  records: ReadonlyMap<UnitId, UnitRecord>,
+  found: FoundCopy,
+): Decision {
   const { cluster, copy } = found;
   if (copy.terminating || declarations.namedSources.has(targetOf(cluster.name, copy)))
     return { kind: 'keep' };
@@ -158,9 +167,10 @@ export function decide(declarations: Declarations, records: Records, found: Foun
   if (claim === 'undecided') return waitFor(owner?.replication);
 
   // A tenant is only ever given a copy that its own namespace declared.
-  for (const unit of newOwnersOf(declarations, found).filter(
+  const newOwners = newOwnersOf(declarations, found).filter(
     ({ policy }) => policy.tenant === '' || policy.tenant === tenant,
-  )) {
+  );
+  for (const unit of newOwners) {
     const decision = yieldTo(declarations, unit, records.get(unit.id), found);
     if (decision) return decision;
   }
@@ -176,7 +186,7 @@ export function decide(declarations: Declarations, records: Records, found: Foun
       kind: 'wait',
       cause: `It stays until ${owner.replication} has a good value for the copy's new name.`,
     };
-  // After a rename, it is the new owner that has missed the source.
+  // Ask the new owners too: after a rename, it is their record that found the source missing.
   const isUnproven = /* guard: unproven-deletion */ unitsConcerned(declarations, found).some((unit) => {
     const record = records.get(unit.id);
     return claimOf(unit, record, found) === 'deletes' && isDeletionUnproven(record, found);

@@ -38,8 +38,8 @@ export function findingsOf(
   { judged, held: fresh, removals, unlisted, mayMiss }: Run,
 ): Findings {
   const byUid = new Map(judged.map((it) => [it.copy.uid, it]));
-  // A hold stands while it is not known whether its copies are wanted again.
-  const standing = before.held.filter(
+  // An earlier hold stays while it is not known whether its copies are wanted again.
+  const undecided = before.held.filter(
     ({ budget, replication, copies }) =>
       !fresh.some((it) => it.budget === budget && it.replication === replication) &&
       copies.some(({ uid }) => byUid.get(uid)?.decision.kind === 'wait'),
@@ -53,8 +53,9 @@ export function findingsOf(
       unlistedKinds.some((kind) => objectKindIn(kind) === objectKind && mayMiss({ kind, namespace, name }))
     );
   }
-  const unseen = before.held.filter((hold) => !standing.includes(hold) && hold.copies.some(isUnlisted));
-  const held = [...fresh, ...standing, ...unseen];
+  // It also stays while one of its copies may be where this run could not list.
+  const unseen = before.held.filter((hold) => !undecided.includes(hold) && hold.copies.some(isUnlisted));
+  const held = [...fresh, ...undecided, ...unseen];
   const about = (it: Judged | undefined, problem: Problem | undefined): Findings['problems'] => {
     // A withdrawn grant is the platform's concern, and not its tenant's.
     const isRevoked = it?.decision.kind === 'delete' && it.decision.budget === BUDGET.revoked;
@@ -79,7 +80,7 @@ export function findingsOf(
   };
 }
 
-/** Each hold keeps its problem. Of the others, a few of each kind do, so that one kind cannot hide another. */
+/** Keeps every hold's problem, and up to `limit` of each other code, so that one code cannot crowd out another. */
 export const cappedProblems = ({ problems }: Findings, limit: number): Findings['problems'] =>
   groupsOf(problems, ({ problem }) => problem.code).flatMap((group) =>
     group[0].problem.code === 'DeletesHeld' ? group : group.slice(0, limit),

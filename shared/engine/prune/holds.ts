@@ -4,7 +4,7 @@ import type { EnginePorts } from '../../model/engine-ports.js';
 import { groupsOf } from '../../model/groups.js';
 import { ANNOTATION, LABEL, targetOf } from '../../model/marks.js';
 import type { Problem } from '../../model/problem.js';
-import type { HeldDeletes } from '../../model/records.js';
+import type { HeldDeletes, HoldReason } from '../../model/records.js';
 import { selects } from '../../model/selector.js';
 import type { Unit, UnitTarget } from '../../model/unit.js';
 import { digestOf, jsonDigest } from '../../state/digest.js';
@@ -18,7 +18,15 @@ export interface Judged<D extends Decision = Decision> extends StoredCopy {
   readonly decision: D;
 }
 
-export type Doomed = Judged<Extract<Decision, { kind: 'delete' }>>;
+export type Deletion = Judged<Extract<Decision, { kind: 'delete' }>>;
+
+/** The deletes of one replication that are paid from one budget. They are held or allowed together. */
+type Group = readonly [Deletion, ...Deletion[]];
+
+interface Hold {
+  readonly reason: HoldReason;
+  readonly group: Group;
+}
 
 interface Situation {
   readonly ports: EnginePorts;
@@ -30,18 +38,18 @@ interface Situation {
 export const DRAIN_PREFIX = 'drain-';
 
 /** Nothing new comes to a drained cluster, so until the next deploy one id can stand for all of a holder's copies. */
-export const drainIdOf = ({ generation }: Declarations, found: Doomed): string =>
+export const drainIdOf = ({ generation }: Declarations, found: Deletion): string =>
   `${DRAIN_PREFIX}${generation}-${digestOf([found.decision.budget, holderName(found)])}`;
 
 const holderName = ({ copy }: StoredCopy): string => copy.labels[LABEL.replication] ?? '';
 
 /** The units whose selectors no longer cover these copies: their owners, or what those were renamed to. */
-function deselectorsOf(declarations: Declarations, group: readonly [Doomed, ...Doomed[]]): Unit[] {
+function deselectorsOf(declarations: Declarations, group: Group): Unit[] {
   const { budget } = group[0].decision;
+  if (budget === BUDGET.revoked) return [];
+  const holder = holderName(group[0]);
   // A member that has left the roster had the selectors of those that remain.
-  const sibling = [...declarations.units.values()].find(
-    ({ replication }) => replication === holderName(group[0]),
-  );
+  const sibling = [...declarations.units.values()].find(({ replication }) => replication === holder);
   const units = group.flatMap((found) => {
     const { copy } = found;
     const isSuccessor = ({ spec, policy }: Unit): boolean =>
@@ -51,13 +59,13 @@ function deselectorsOf(declarations: Declarations, group: readonly [Doomed, ...D
       declarations.unitOf(copy) ?? sibling ?? declarations.unitsNaming(copy.name).find(isSuccessor);
     return unit && !wantsCopy(unit.spec, found) ? unit : [];
   });
-  return budget === BUDGET.revoked ? [] : [...new Set(units)];
+  return [...new Set(units)];
 }
 
 /** Whether an edit seems to have left a namespace selector matching nothing in this cluster. */
 async function hasSelectorTypo(
   { ports, declarations, inventory }: Situation,
-  group: readonly [Doomed, ...Doomed[]],
+  group: Group,
 ): Promise<boolean> {
   const [{ cluster }] = group;
   const units = deselectorsOf(declarations, group);
@@ -66,17 +74,10 @@ async function hasSelectorTypo(
   const targets = units[0] ? targetsIn(units[0].spec, cluster) : [];
   const unmatched = targets.filter((target) => !namespaces.some((it) => selects(target.namespaces, it)));
   if (unmatched.length === 0) return false;
-  const deliveries = [
-    ...(
-      await readEach(
-        ports.table,
-        units.map(({ id }) => id),
-        (id) => deliveryKey(id, cluster.name),
-      )
-    ).values(),
-  ];
-  const isKnown = (target: UnitTarget, proof: string): boolean =>
-    deliveries.some(({ selectors }) => selectors[jsonDigest(target.namespaces)] === proof);
+  const ids = units.map(({ id }) => id);
+  const deliveries = await readEach(ports.table, ids, (id) => deliveryKey(id, cluster.name));
+  const isKnown = (target: UnitTarget, proof: 'matched' | 'harmless'): boolean =>
+    [...deliveries.values()].some(({ selectors }) => selectors[jsonDigest(target.namespaces)] === proof);
   const neverMatched = unmatched.filter((target) => !isKnown(target, 'matched'));
   // A renamed unit has seen none of these copies, so it cannot tell that it leaves none behind.
   const mayBeHarmless =
@@ -84,12 +85,9 @@ async function hasSelectorTypo(
   return neverMatched.some((target) => !(mayBeHarmless && isKnown(target, 'harmless')));
 }
 
-async function reasonToHold(
-  situation: Situation,
-  group: readonly [Doomed, ...Doomed[]],
-): Promise<HeldDeletes['reason'] | undefined> {
+async function reasonToHold(situation: Situation, group: Group): Promise<HoldReason | undefined> {
   const uids = new Set(group.map(({ copy }) => copy.uid));
-  // A hold outlasts the hour, and the deletion of some of its copies by others.
+  // An earlier hold still applies after the budget's hour has passed, or someone has deleted some of its copies.
   const earlier = situation.heldBefore.find(
     ({ budget, replication, count, copies }) =>
       budget === group[0].decision.budget &&
@@ -102,12 +100,7 @@ async function reasonToHold(
   return /* guard: typo */ reason || (await hasSelectorTypo(situation, group)) ? 'selector' : undefined;
 }
 
-function holdOf(
-  declarations: Declarations,
-  limit: number,
-  reason: HeldDeletes['reason'],
-  group: readonly [Doomed, ...Doomed[]],
-): HeldDeletes {
+function holdOf(declarations: Declarations, { reason, group }: Hold, limit: number): HeldDeletes {
   const copies = group
     .slice(0, limit)
     .map(({ cluster, copy }) => ({ subject: targetOf(cluster.name, copy), uid: copy.uid }));
@@ -125,48 +118,43 @@ function holdOf(
   };
 }
 
-/** A pass that does not fit in its budget is held whole. One is postponed while others keep spending first. */
-export async function admitDeletes(
-  situation: Situation,
-  doomed: readonly Doomed[],
-): Promise<{ allowed: Doomed[]; postponed: Doomed[]; held: HeldDeletes[] }> {
-  const { ports, declarations } = situation;
-  const allowed: Doomed[][] = [];
-  const postponed: Doomed[][] = [];
-  const holds: [HeldDeletes['reason'], [Doomed, ...Doomed[]]][] = [];
-  for (const all of groupsOf(doomed, ({ decision }) => decision.budget)) {
-    const free = [];
-    for (const group of groupsOf(all, holderName)) {
-      const reason = await reasonToHold(situation, group);
-      if (reason) holds.push([reason, group]);
-      else free.push(group);
-    }
-    const uids = free.flat().map(({ copy }) => copy.uid);
-    const answer =
-      uids.length > 0 && (await spend(ports, all[0].decision.budget, uids, declarations.maxDeletes));
-    if (answer === 'allowed') allowed.push(...free);
-    if (answer === 'busy') postponed.push(...free);
-    if (answer === 'exceeded') for (const group of free) holds.push(['budget', group]);
-  }
-  // The smallest go first, and leave the room that they do not need to the largest.
+/** A record can list only so many copies. Small holds go first, and leave their spare room to the large. */
+function listHolds({ ports, declarations }: Situation, holds: readonly Hold[]): HeldDeletes[] {
   let room = ports.limits.heldDeletes;
-  const held = holds
-    .toSorted(([, a], [, b]) => a.length - b.length)
-    .map(([reason, group], index) => {
-      const hold = holdOf(
-        declarations,
-        Math.max(1, Math.floor(room / (holds.length - index))),
-        reason,
-        group,
-      );
+  return holds
+    .toSorted((a, b) => a.group.length - b.group.length)
+    .map((it, index) => {
+      const share = Math.max(1, Math.floor(room / (holds.length - index)));
+      const hold = holdOf(declarations, it, share);
       room -= hold.copies.length;
       return hold;
     });
-  return {
-    allowed: allowed.flat(),
-    postponed: postponed.flat(),
-    held,
-  };
+}
+
+/** Deletes that do not all fit in their budget are all held. They are postponed if other workers keep writing it. */
+export async function admitDeletes(
+  situation: Situation,
+  deletions: readonly Deletion[],
+): Promise<{ allowed: Deletion[]; postponed: Deletion[]; held: HeldDeletes[] }> {
+  const { ports, declarations } = situation;
+  const allowed: Group[] = [];
+  const postponed: Group[] = [];
+  const holds: Hold[] = [];
+  for (const ofBudget of groupsOf(deletions, ({ decision }) => decision.budget)) {
+    const unheld: Group[] = [];
+    for (const group of groupsOf(ofBudget, holderName)) {
+      const reason = await reasonToHold(situation, group);
+      if (reason) holds.push({ reason, group });
+      else unheld.push(group);
+    }
+    if (unheld.length === 0) continue;
+    const uids = unheld.flat().map(({ copy }) => copy.uid);
+    const answer = await spend(ports, ofBudget[0].decision.budget, uids, declarations.maxDeletes);
+    if (answer === 'allowed') allowed.push(...unheld);
+    if (answer === 'busy') postponed.push(...unheld);
+    if (answer === 'exceeded') for (const group of unheld) holds.push({ reason: 'budget', group });
+  }
+  return { allowed: allowed.flat(), postponed: postponed.flat(), held: listHolds(situation, holds) };
 }
 
 export function deletesHeld(

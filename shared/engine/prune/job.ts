@@ -14,10 +14,10 @@ import { activeCluster } from '../placement.js';
 import { isHintCovered, isStaleTimer, nextAttempts, retryAt, setTimer } from '../timer.js';
 import { decide, unitsConcerned } from './decide.js';
 import { cappedProblems, type Findings, findingsOf } from './findings.js';
-import { admitDeletes, type Doomed, DRAIN_PREFIX, drainIdOf, type Judged } from './holds.js';
+import { admitDeletes, type Deletion, DRAIN_PREFIX, drainIdOf, type Judged } from './holds.js';
 import { removeCopies } from './removals.js';
 
-/** What the last run left, with this job's approval applied. A hold of more copies than it lists stays. */
+/** The last run's findings after this job's approval. An approved hold stays if it lists only some of its copies. */
 function withApproval(
   { generation }: Declarations,
   { approve = '' }: PruneJob,
@@ -53,9 +53,9 @@ async function pruneListed(
     .map((found): Judged => ({ ...found, decision: decide(declarations, records, found) }))
     .filter(({ decision }) => decision.kind !== 'keep');
   const approved = new Set(before.approvedUids);
-  const isDoomed = (it: Judged): it is Doomed => it.decision.kind === 'delete';
-  const needsBudget = (it: Judged): it is Doomed =>
-    isDoomed(it) &&
+  const isDeletion = (it: Judged): it is Deletion => it.decision.kind === 'delete';
+  const needsBudget = (it: Judged): it is Deletion =>
+    isDeletion(it) &&
     !approved.has(it.copy.uid) &&
     !before.approvedDrains?.some((id) => id === drainIdOf(declarations, it));
   const { allowed, postponed, held } = await admitDeletes(
@@ -65,11 +65,11 @@ async function pruneListed(
 
   const free = judged.filter((it) => it.decision.kind !== 'wait' && !needsBudget(it));
   const removals = await removeCopies(ports, [...free, ...allowed], attempt);
-  const questions = judged.flatMap(({ decision }) => (decision.kind === 'wait' && decision.jobs) || []);
-  await ports.queue.send(groupsOf(questions, (job) => JSON.stringify(job)).map(([job]) => job));
+  const followUps = judged.flatMap(({ decision }) => (decision.kind === 'wait' && decision.jobs) || []);
+  await ports.queue.send(groupsOf(followUps, (job) => JSON.stringify(job)).map(([job]) => job));
   const removed = removals.filter((it) => it.write?.kind === 'done').length;
   const cluster = judged[0]?.cluster;
-  // It is the sweep that counts what a drain has left.
+  // Only the sweep counts the copies that are left in a drained cluster.
   if (cluster?.drain && removed > 0)
     await ports.queue.send([{ kind: 'sweep', cluster: cluster.name, hintedAt: ports.now() }]);
   if (removals.length > 0 || held.length > 0) {
@@ -100,13 +100,15 @@ function reportProblems(
   telemetry.measure({ series: 'installation', of: { cluster }, values: { Failing: Number(isAlarming) } });
 }
 
+/** The units whose problems changed in this run, and those that an earlier run did not get to tell. */
 function unitsToTell(problems: Findings['problems'], last: PruneRecord | undefined): UnitId[] {
   const { problems: earlier = [], untold = [] } = last ?? {};
-  const of = (some: Findings['problems'], unit: UnitId): unknown => some.filter((it) => it.unit === unit);
+  const hasChanged = (unit: UnitId): boolean => {
+    const isOfUnit = (it: { unit?: UnitId }): boolean => it.unit === unit;
+    return !sameJson(problems.filter(isOfUnit), earlier.filter(isOfUnit));
+  };
   const units = [...problems, ...earlier].flatMap(({ unit }) => unit ?? []);
-  return [
-    ...new Set([...untold, ...units.filter((unit) => !sameJson(of(problems, unit), of(earlier, unit)))]),
-  ];
+  return [...new Set([...untold, ...units.filter(hasChanged)])];
 }
 
 async function tellUnits(ports: EnginePorts, cluster: string, item: Item<PruneRecord>): Promise<void> {
@@ -132,10 +134,10 @@ export async function prune(job: PruneJob, ports: EnginePorts): Promise<void> {
   const declarations = await readDeclarations(ports);
   if (declarations?.generation !== first.generation) return ports.queue.send([job]);
   const before = withApproval(declarations, job, last);
-  const tried = last && last.startedAt >= declarations.deployedAt ? last.attempts : 0;
+  const earlierAttempts = last && last.startedAt >= declarations.deployedAt ? last.attempts : 0;
   const findings =
     inventory.kind === 'found'
-      ? await pruneListed(ports, declarations, inventory.value, before, tried)
+      ? await pruneListed(ports, declarations, inventory.value, before, earlierAttempts)
       : { ...before, problems: [{ problem: inventory.problem }, ...before.problems] };
 
   if (inventory.kind === 'found')
@@ -143,7 +145,7 @@ export async function prune(job: PruneJob, ports: EnginePorts): Promise<void> {
   const problems = cappedProblems(findings, ports.limits.problems);
   reportProblems(ports, declarations, job.cluster, problems);
   const all = problems.map(({ problem }) => problem);
-  const attempts = nextAttempts(all, tried);
+  const attempts = nextAttempts(all, earlierAttempts);
   const wakeAt = await setTimer(
     ports,
     { kind: 'prune', cluster: job.cluster },

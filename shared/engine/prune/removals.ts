@@ -40,7 +40,7 @@ function apply({ store, copy, decision }: Judged): Promise<Write> {
   });
 }
 
-/** Our own writes cause no event. The former owner hears too, since it may want the copy again by now. */
+/** Our writes cause no event, so this wakes the new owners, and the former one, which may want the copy again. */
 function deliveriesAfter(declarations: Declarations, removed: readonly StoredCopy[]): Job[] {
   const touched = removed.flatMap((found) => {
     const newOwners = declarations.unitsNaming(found.copy.name).filter(({ spec }) => wantsCopy(spec, found));
@@ -54,7 +54,7 @@ function deliveriesAfter(declarations: Declarations, removed: readonly StoredCop
   });
 }
 
-/** Each attempt has another order, so that writes that hang cannot keep the same others from their turn. */
+/** Each attempt writes in another order, so that writes that hang do not starve the same copies every time. */
 export async function removeCopies(
   ports: EnginePorts,
   copies: readonly Judged[],
@@ -73,16 +73,12 @@ export async function removeCopies(
         removals.push({ judged, write: hasTime() ? await apply(judged) : undefined });
     },
   );
-  const mayBeGone = removals.filter(
-    ({ write }) => write?.kind === 'done' || (write?.kind === 'failed' && isUnanswered(write.problem)),
-  );
+  const mayBeGone = removals
+    .filter(
+      ({ write }) => write?.kind === 'done' || (write?.kind === 'failed' && isUnanswered(write.problem)),
+    )
+    .map(({ judged }) => judged);
   const declarations = mayBeGone.length > 0 ? await readDeclarations(ports) : undefined;
-  if (declarations)
-    await ports.queue.send(
-      deliveriesAfter(
-        declarations,
-        mayBeGone.map(({ judged }) => judged),
-      ),
-    );
+  if (declarations) await ports.queue.send(deliveriesAfter(declarations, mayBeGone));
   return removals;
 }
