@@ -13,7 +13,7 @@ export const isCreation = ({ cause }: MarkedChange): boolean => cause === 'creat
 
 export const isRepair = ({ cause }: MarkedChange): boolean => cause === 'repair' || cause === 'restore';
 
-/** A restart that is due for no listed change is due for every key. */
+/** A restart mark that is newer than every listed change counts as a change of all keys. */
 export function changesOn(copy: SecretMetadata, now: number): Change[] {
   // A time that was edited into the future would outrank every stamp.
   const listed = parseChanges(copy.annotations[ANNOTATION.changes]).filter(
@@ -32,7 +32,7 @@ export function changesOn(copy: SecretMetadata, now: number): Change[] {
   }));
 }
 
-/** What is left to know of an earlier change. A repair never stands in for a change, whose restart is not rationed. */
+/** What the latest change does not cover of an earlier one. A repair, being rationed, never covers a `change`. */
 function remainderOf(earlier: MarkedChange, latest: MarkedChange): MarkedChange[] {
   if (isRepair(latest) && earlier.cause === 'change') return [earlier];
   if (!latest.keys) return [];
@@ -49,7 +49,7 @@ export function markOf(earlier: readonly MarkedChange[], latest: MarkedChange): 
   return formatChanges([{ ...latest, keys: undefined, cause: isChangeDue ? 'change' : cause }]);
 }
 
-/** Leaves out what the latest change makes it needless to know. */
+/** As `markOf`, but without the earlier changes and keys that the latest change covers. */
 export const markWith = (earlier: readonly MarkedChange[], latest: MarkedChange): string =>
   markOf(
     earlier.flatMap((it) => remainderOf(it, latest)),

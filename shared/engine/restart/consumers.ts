@@ -7,7 +7,7 @@ import { type Change, isCreation } from './changes.js';
 import { timeOf } from './stamps.js';
 
 /** Kubernetes keeps times in whole seconds, and a kubelet hears of a change a moment after it. */
-const DOUBT_MS = 2000;
+const CLOCK_MARGIN_MS = 2000;
 
 /** How far a node's clock may be from the API server's. */
 const NODE_SKEW_MS = 300_000;
@@ -30,7 +30,7 @@ export interface Situation {
   readonly workloads: readonly Workload[];
   /** Undefined when they may not be listed. */
   readonly pods: readonly Pod[] | undefined;
-  /** Whether it has been seen in order since the restart of this time, so that being down is not our doing. */
+  /** Whether it was seen healthy after the restart with this stamp, which then is not why it is down now. */
   readonly hasRecovered: (consumer: Consumer, stampedAt: number) => boolean;
   readonly now: number;
 }
@@ -50,12 +50,12 @@ export interface Consumer extends Owner {
   readonly fixedUses: readonly SecretUse[];
   /** It reloads every copy that it uses. */
   readonly reloads: boolean;
-  /** What its annotation says, if anything. */
+  /** What its `secretcast.dev/restart` annotation says, if anything. */
   readonly mayRestart?: boolean;
 }
 
 /** A pod that was created at this time or later has seen the change. */
-export const freshFrom = ({ landedAt }: Change): number => landedAt + DOUBT_MS;
+export const freshFrom = ({ landedAt }: Change): number => landedAt + CLOCK_MARGIN_MS;
 
 export const touches = (use: SecretUse, { keys }: Change): boolean =>
   /* guard: changed-keys */ !keys || !use.keys || use.keys.some((key) => keys.includes(key));
@@ -63,7 +63,7 @@ export const touches = (use: SecretUse, { keys }: Change): boolean =>
 export const stampsIn = (annotations: StringMap): [string, string][] =>
   Object.entries(annotations).filter(([key]) => key.startsWith(RESTART_STAMP_PREFIX));
 
-/** A stamp of no declared unit may be this one's, from before a rename. It counts only for its very change. */
+/** A stamp under an undeclared key may be ours from before a rename. It counts if it has a change's exact time. */
 export const ownStamps = (
   { stampKey, declaredKeys, now }: Situation,
   annotations: StringMap,
@@ -81,6 +81,10 @@ export const changesOf = (
   { name }: SecretUse,
 ): readonly CopyChange[] => changes.get(keyOf({ namespace, name })) ?? [];
 
+const isOfCopy = ({ changes }: Situation, namespace: string, { name }: SecretUse): boolean =>
+  changes.has(keyOf({ namespace, name }));
+
+/** Whether, by its times, the pod may have read the Secret before the change. */
 function predates(pod: Pod, use: Pod['uses'][number], change: Change): boolean {
   const isOlder = pod.createdAt < /* guard: doubt */ freshFrom(change);
   if (!isCreation(change)) return isOlder && touches(use, change);
@@ -94,17 +98,10 @@ const stampTimeOf = (situation: Situation, pod: Pod, changes: readonly Change[])
   Math.max(0, ...ownStamps(situation, pod.annotations, changes).map((stamp) => timeOf(stamp, situation.now)));
 
 /** A pod that has the stamp of a change was made after it, whatever the clocks say. */
-function missedBy(
-  situation: Situation,
-  pod: Pod,
-  uses: Pod['uses'],
-  changes: readonly Change[],
-): CopyChange[] {
-  const seenUpTo = stampTimeOf(situation, pod, changes);
-  return uses.flatMap((use) =>
-    changesOf(situation, pod.namespace, use).filter((it) => it.at > seenUpTo && predates(pod, use, it)),
+const missedBy = (situation: Situation, pod: Pod, uses: Pod['uses'], stampedAt: number): CopyChange[] =>
+  uses.flatMap((use) =>
+    changesOf(situation, pod.namespace, use).filter((it) => it.at > stampedAt && predates(pod, use, it)),
   );
-}
 
 /** What the first of the annotations that has the key says. */
 function flagOf(key: string, ...all: (StringMap | undefined)[]): boolean | undefined {
@@ -115,7 +112,10 @@ function flagOf(key: string, ...all: (StringMap | undefined)[]): boolean | undef
   return text === 'true' || text === 'false' ? text === 'true' : undefined;
 }
 
-/** No process can reread its environment. A pod with no Secret in a file can mean nothing else, and is believed. */
+/**
+ * The uses that `reloads` does not cover: only files in a volume are updated, never the environment. But if a pod has
+ * no Secret in a file, the annotation can only be about its other uses, so it covers them all.
+ */
 const unreloaded = <Use extends SecretUse>(uses: readonly Use[]): Use[] =>
   uses.some(({ mount }) => mount) ? uses.filter(({ mount }) => mount !== 'volume') : [];
 
@@ -130,11 +130,12 @@ function consumerOf(
   const changes = [...new Set(uses.flatMap((use) => changesOf(situation, namespace, use)))];
   const fixedIn = <Use extends SecretUse>(all: readonly Use[], annotations: StringMap): Use[] =>
     (flagOf(RELOADS, workload?.annotations, annotations) ? unreloaded(all) : all).filter((use) =>
-      situation.changes.has(keyOf({ namespace, name: use.name })),
+      isOfCopy(situation, namespace, use),
     );
   const judged = pods.map((pod) => {
     const fixed = fixedIn(pod.uses, pod.annotations);
-    return { pod, fixed, missed: missedBy(situation, pod, fixed, changes) };
+    const stampedAt = stampTimeOf(situation, pod, changes);
+    return { pod, fixed, stampedAt, missed: missedBy(situation, pod, fixed, stampedAt) };
   });
   const fixedUses = workload ? fixedIn(workload.uses, workload.podAnnotations) : [];
   return {
@@ -144,7 +145,7 @@ function consumerOf(
     workload,
     changes,
     podCount: pods.length,
-    podsStampedAt: pods.reduce((latest, pod) => Math.max(latest, stampTimeOf(situation, pod, changes)), 0),
+    podsStampedAt: judged.reduce((latest, { stampedAt }) => Math.max(latest, stampedAt), 0),
     stalePods: judged.flatMap(({ pod, missed }) => (missed.length > 0 ? pod : [])),
     missed: [...new Set(judged.flatMap(({ missed }) => missed))],
     fixedUses,
@@ -157,7 +158,10 @@ function consumerOf(
 
 export const idOf = (namespace: string, { kind, name }: Owner): string => `${namespace}/${kind}/${name}`;
 
-/** A new template on such a Deployment would send its Rollout through every canary step, so the Rollout restarts instead. */
+/**
+ * A Rollout may borrow a Deployment's template. Changing that template would send the Rollout through every canary
+ * step, so the uses are counted as the Rollout's, and it is restarted instead.
+ */
 function withLentTemplates(workloads: readonly Workload[]): Workload[] {
   const byId = new Map(workloads.map((it) => [idOf(it.namespace, it), it]));
   const lenderOf = ({ namespace, templateFrom: name }: Workload): Workload | undefined =>
@@ -172,7 +176,7 @@ function withLentTemplates(workloads: readonly Workload[]): Workload[] {
 
 export function consumersOf(situation: Situation): Consumer[] {
   const usesCopy = ({ namespace, uses }: Workload | Pod): boolean =>
-    uses.some(({ name }) => situation.changes.has(keyOf({ namespace, name })));
+    uses.some((use) => isOfCopy(situation, namespace, use));
   const podsByOwner = new Map<string, Pod[]>();
   for (const pod of situation.pods?.filter(usesCopy) ?? [])
     append(podsByOwner, idOf(pod.namespace, pod.owner), pod);
@@ -182,6 +186,7 @@ export function consumersOf(situation: Situation): Consumer[] {
     podsByOwner.delete(id);
     return pods.length > 0 || usesCopy(workload) ? consumerOf(situation, workload, pods, workload) : [];
   });
+  // The pods that are left belong to no listed workload, such as those of a Job.
   const ofOthers = [...podsByOwner.values()].flatMap((pods) =>
     pods[0] ? consumerOf(situation, { namespace: pods[0].namespace, ...pods[0].owner }, pods) : [],
   );

@@ -34,7 +34,8 @@ function changesIn(
   const marked = changesOn(copy, now).map((it) => ({ ...it, copy: keyOf(copy) }));
   const isLeftBehind =
     !isWanted(places[slotOf(copy)]) && originOn(copy).versions !== originOf(revision).versions;
-  // While its delete is held, for one, even a pod that starts now reads the old value.
+  if (!isLeftBehind) return marked;
+  // An unwanted copy, such as one whose delete is held, gets no new value. Even a pod that starts now reads the old.
   const missed = {
     cause: 'change',
     at: now,
@@ -42,7 +43,7 @@ function changesIn(
     copy: keyOf(copy),
     isStranded: true,
   } as const;
-  return isLeftBehind ? [...marked, missed] : marked;
+  return [...marked, missed];
 }
 
 const strandedChanges = (copy: string, mark: string, now: number): CopyChange[] =>

@@ -5,7 +5,7 @@ import { inParallel } from '../parallel.js';
 /** Up to this many namespaces are listed one by one. Pods always are, since a pod's spec can hold secrets. */
 const FEW_NAMESPACES = 4;
 
-/** Stops at the first failure. One goes ahead alone, so that a missing right costs one request. */
+/** Stops at the first failure. The first scope is listed alone, so that a missing right costs one request. */
 export async function listEach<Scope, Item>(
   scopes: readonly Scope[],
   list: (scope: Scope) => Promise<Result<Item[]>>,

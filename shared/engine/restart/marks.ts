@@ -11,7 +11,7 @@ import { slotOf, tokenOf } from '../deliver/places.js';
 import { inParallel, timeSlice } from '../parallel.js';
 import { changesOn } from './changes.js';
 
-/** This write moves the copy's own time of last write, so the time of each change is written out. */
+/** This write moves the copy's `writtenAt`, which dates its changes, so each `landedAt` goes into the mark. */
 const settled = (copy: SecretMetadata, now: number): Metadata => ({
   labels: copy.labels,
   annotations: {
@@ -33,15 +33,16 @@ export async function clearMarks(
   }));
   const places = { ...delivery.places };
   let { witness } = delivery;
-  const problems = writes.flatMap(({ copy, write }) => {
-    if (write?.kind === 'failed') return write.problem;
-    if (write?.kind !== 'done')
-      return pending(targetOf(cluster.name, copy), 'Its restart has yet to be recorded.');
-    // Only marks changed, so a copy that was verified still is.
-    if (places[slotOf(copy)] === tokenOf(copy)) places[slotOf(copy)] = tokenOf(write.version);
-    if (witness?.version === versionOf(copy)) witness = { ...witness, version: versionOf(write.version) };
-    return [];
-  });
-  const cleared = new Set(writes.flatMap(({ copy, write }) => (write?.kind === 'done' ? copy : [])));
+  const cleared = new Set<SecretMetadata>();
+  const problems: Problem[] = [];
+  for (const { copy, write } of writes) {
+    if (write?.kind === 'done') {
+      cleared.add(copy);
+      // Only marks changed, so a copy that was verified still is.
+      if (places[slotOf(copy)] === tokenOf(copy)) places[slotOf(copy)] = tokenOf(write.version);
+      if (witness?.version === versionOf(copy)) witness = { ...witness, version: versionOf(write.version) };
+    } else if (write?.kind === 'failed') problems.push(write.problem);
+    else problems.push(pending(targetOf(cluster.name, copy), 'Its restart has yet to be recorded.'));
+  }
   return { delivery: { ...delivery, places, witness }, copies: cleared, problems };
 }

@@ -29,7 +29,7 @@ export interface PlannedRestart {
 /** `restart` is missing when it has never needed one, or must be left alone. */
 export type Planned = Consumer & { readonly restart?: PlannedRestart };
 
-/** Such a workload is stamped all the same, so that its next pods are fresh. Nothing waits for it. */
+/** A workload that does not is still stamped, so that its next pods are fresh, but nothing waits for it. */
 export const rollsByItself = ({ holdback }: Workload): boolean =>
   /* guard: holdback */ holdback !== 'paused' && holdback !== 'onDelete';
 
@@ -43,7 +43,10 @@ export const isInState = ({ workload, restart }: Planned, ...states: PlannedRest
 const stampedPart = ({ kind, annotations, podAnnotations }: Workload): StringMap =>
   kind === 'Rollout' ? annotations : podAnnotations;
 
-/** An operator may put its template back, which rolls the pods twice. Without pods to name, a restart is the lesser harm. */
+/**
+ * An operator may undo our stamp, which rolls the pods twice, so its workloads are reported as stale instead. If pods
+ * may not be listed, nothing could be reported, and they are restarted after all.
+ */
 export const isLeftToOperator = ({ workload, mayRestart }: Consumer, { pods }: Situation): boolean =>
   /* guard: operator */ workload?.operator !== undefined && mayRestart !== true && pods !== undefined;
 
@@ -75,12 +78,14 @@ function restartOf(situation: Situation, consumer: Consumer): PlannedRestart | u
     isLeftToOperator(consumer, situation)
   )
     return undefined;
-  const all = stampsIn(stampedPart(workload));
-  const present = ownStamps(situation, stampedPart(workload), changes);
+  const annotations = stampedPart(workload);
+  const all = stampsIn(annotations);
+  const present = ownStamps(situation, annotations, changes);
   const [ours] = [...present, remembered[workload.uid]]
     .filter((stamp) => stamp !== undefined)
     .toSorted((a, b) => timeOf(b, now) - timeOf(a, now));
-  const unseen = unseenChanges(situation, consumer, workload, /* guard: seen-change */ timeOf(ours, now));
+  const stampedAt = timeOf(ours, now);
+  const unseen = unseenChanges(situation, consumer, workload, /* guard: seen-change */ stampedAt);
   if (unseen.length === 0) {
     const stamp = ours ?? all.find(([key]) => !declaredKeys.has(key))?.[1];
     const isUndone = ours !== undefined && !present.includes(ours);
@@ -93,7 +98,7 @@ function restartOf(situation: Situation, consumer: Consumer): PlannedRestart | u
   const isForRepairs = unseen.every(isRepair);
   const notBefore = isForRepairs ? nextRepairRestartAt(repairs) : 0;
   if (/* guard: ration */ now < notBefore)
-    return { state: 'rationed', stamp: stampOf(timeOf(ours, now), repairs), unseen, notBefore };
+    return { state: 'rationed', stamp: stampOf(stampedAt, repairs), unseen, notBefore };
   const changedAt = Math.max(...unseen.map(({ at }) => at));
   return { state: 'queued', stamp: stampOf(changedAt, isForRepairs ? [...repairs, now] : repairs), unseen };
 }

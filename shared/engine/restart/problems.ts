@@ -113,7 +113,7 @@ export const podsDenied = (problem: Problem): Problem => ({
 export const copyMissing = (subject: string): Problem =>
   pending(subject, 'A copy has gone, so its pods cannot be judged yet.');
 
-export interface Patience {
+interface Timeout {
   readonly timeoutMs: number;
   /** Whether it was restarted longer ago than that. */
   readonly isOverdue: (consumer: Planned) => boolean;
@@ -124,7 +124,7 @@ export function problemsOf(
   cluster: string,
   situation: Situation,
   consumers: readonly Planned[],
-  { timeoutMs, isOverdue }: Patience,
+  { timeoutMs, isOverdue }: Timeout,
 ): Map<Planned, Problem> {
   const queued = consumers.filter((it) => isInState(it, 'queued')).length;
   function problemOf(it: Planned): Problem | undefined {
@@ -136,10 +136,10 @@ export function problemsOf(
     const reason = reasonOf(it, situation, timeoutMs, isOverdue(it));
     return reason && consumersStale(subject, it, reason);
   }
-  return new Map(
-    consumers.flatMap((it) => {
-      const problem = problemOf(it);
-      return problem ? [[it, problem] as const] : [];
-    }),
-  );
+  const problems = new Map<Planned, Problem>();
+  for (const consumer of consumers) {
+    const problem = problemOf(consumer);
+    if (problem) problems.set(consumer, problem);
+  }
+  return problems;
 }

@@ -1,9 +1,9 @@
 // When, and in which namespaces, the consumers are looked at next.
 import { awaitsPods, type RestartReport, type RestartState } from '../../model/restarts.js';
 
-/** Beyond this many, all are looked at. */
+/** With more namespaces than this, the record names none, and all are checked. */
 const MAX_NAMESPACES = 2000;
-/** A unit's record holds the reports of all its clusters. */
+/** These are small, because a unit's record holds the reports of all its clusters. */
 const MAX_REPORTED_NAMESPACES = 100;
 const MAX_REPORTED_CONSUMERS = 3;
 

@@ -9,7 +9,7 @@ import { inParallel, timeSlice } from '../parallel.js';
 import { freshFrom } from './consumers.js';
 import { isInState, type Planned, type PlannedRestart, rollsByItself } from './plan.js';
 
-/** For one unit in one cluster. */
+/** How many workloads may be rolling at once, for one unit in one cluster. */
 export const MAX_ROLLING = 5;
 
 type Queued = Planned & { readonly workload: Workload; readonly restart: PlannedRestart };

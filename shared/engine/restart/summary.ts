@@ -1,4 +1,4 @@
-// Folds one look at the consumers into the restart state.
+// Folds what one run of `restart` saw and did into the restart state.
 import type { StringMap } from '../../model/kubernetes.js';
 import type { Problem } from '../../model/problem.js';
 import { CONSUMER_STATES, type ConsumerRecord, type RestartState } from '../../model/restarts.js';
@@ -17,7 +17,7 @@ const MAX_REMEMBERED_STAMPS = 1000;
 const MAX_CONSUMERS = 200;
 const MAX_MARKS = 100;
 
-export interface Look extends Started, Survey {
+interface Run extends Started, Survey {
   /** The namespaces of the copies that still have a restart mark. */
   readonly marked: readonly string[];
 }
@@ -53,19 +53,20 @@ function withConsumers(
   };
 }
 
-/** A stamp matters while its namespace is looked at, and while it counts against the ration. */
-function stampsAfter({ situation: { remembered, now }, consumers }: Look, isSettled: boolean): StringMap {
-  const isRationing = (stamp: string): boolean => recentRepairRestarts([stamp], now).length > 0;
+/** Stamps are remembered until the restarts have settled, and after that while they count against the ration. */
+function stampsAfter({ situation: { remembered, now }, consumers }: Run, isSettled: boolean): StringMap {
+  const stillMatters = (stamp: string): boolean =>
+    !isSettled || recentRepairRestarts([stamp], now).length > 0;
   const seen = consumers.flatMap(({ workload, restart }) => {
     const stamp = restart?.state === 'queued' ? undefined : restart?.stamp;
-    return workload && stamp && (!isSettled || isRationing(stamp)) ? [[workload.uid, stamp] as const] : [];
+    return workload && stamp && stillMatters(stamp) ? [[workload.uid, stamp] as const] : [];
   });
-  const earlier = Object.entries(remembered).filter(([, stamp]) => !isSettled || isRationing(stamp));
+  const earlier = Object.entries(remembered).filter(([, stamp]) => stillMatters(stamp));
   return Object.fromEntries([...earlier, ...seen].slice(-MAX_REMEMBERED_STAMPS));
 }
 
-/** Of a copy that is missing, and so could not be judged, the mark from before stays. */
-function marksAfter(before: RestartState, { copies, denial }: Look, awaited: readonly Planned[]): StringMap {
+/** The marks of the copies whose pods are awaited. A copy that this run could not judge keeps its earlier mark. */
+function marksAfter(before: RestartState, { copies, denial }: Run, awaited: readonly Planned[]): StringMap {
   const isUnjudged = (key: string): boolean =>
     !copies.changes.has(key) &&
     (copies.isAnyMissing || before.namespaces?.includes(namespaceIn(key)) === false);
@@ -87,10 +88,10 @@ function marksAfter(before: RestartState, { copies, denial }: Look, awaited: rea
 export function summarize(
   { ports, unit, cluster, revision }: Assignment,
   before: RestartState,
-  look: Look,
+  run: Run,
 ): RestartState {
-  const { situation, consumers, hasStarted, denial, marked } = look;
-  const isCopyMissing = look.copies.isAnyMissing;
+  const { situation, consumers, hasStarted, denial, marked } = run;
+  const isCopyMissing = run.copies.isAnyMissing;
   const { timeoutMs } = revision.spec;
   const now = ports.now();
   // A stamp dates the copy's change and not the restart, so a stall is timed from the restart if that is later.
@@ -102,7 +103,7 @@ export function summarize(
   const restarting = awaited.filter(isRestarting).length;
   const records = consumers.map((it): ConsumerRecord => {
     const { namespace, kind, name } = it;
-    return { namespace, kind, name, state: stateOf(it, problems.get(it), look) };
+    return { namespace, kind, name, state: stateOf(it, problems.get(it), run) };
   });
   const unsettled = joinNamespaces(
     marked,
@@ -117,15 +118,15 @@ export function summarize(
       ) || undefined,
     namespaces: denial ? undefined : joinNamespaces(unsettled, isCopyMissing ? before.namespaces : []),
     problems: [
-      ...look.problems,
+      ...run.problems,
       ...(denial ? [podsDenied(denial)] : []),
       ...(isCopyMissing ? [copyMissing(`${unit.replication} in ${cluster.name}`)] : []),
       ...problems.values(),
     ],
     attempts: hasStarted ? 0 : before.attempts,
     waitingSince: awaited.some((it) => isInState(it, 'queued', 'rolling', 'done')) ? waitingSince : undefined,
-    stamps: stampsAfter(look, unsettled?.length === 0 && !isCopyMissing && !denial),
-    marks: marksAfter(before, look, awaited),
+    stamps: stampsAfter(run, unsettled?.length === 0 && !isCopyMissing && !denial),
+    marks: marksAfter(before, run, awaited),
     ...withConsumers(before, records),
     checkedAt: now,
   };

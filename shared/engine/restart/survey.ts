@@ -22,7 +22,7 @@ export interface Survey {
 const denialIn = (result: Result<unknown>): Problem | undefined =>
   result.kind === 'unknown' && result.problem.code === 'Forbidden' ? result.problem : undefined;
 
-/** A relapse still counts until the restarts are announced as complete, since a wave may be soaking. */
+/** Until the restarts are announced as complete, a workload that fails again counts, since a wave may be soaking. */
 function recoveryTest({ record, revision }: Assignment, before: RestartState): Situation['hasRecovered'] {
   const { consumers = [], checkedAt = 0, hasMoreConsumers } = before;
   const doubtful = consumers.filter(({ state }) => state === 'restarting' || state === 'unknown');
@@ -37,7 +37,7 @@ function recoveryTest({ record, revision }: Assignment, before: RestartState): S
     !ids.has(idOf(consumer.namespace, consumer));
 }
 
-/** To list every namespace's pods for each few restarts would grow with the square of the change. */
+/** The namespaces whose pods need no list yet. Listing all of them for every few restarts would take quadratic work. */
 function postponedIn(situation: Situation): Set<string> {
   const planned = planRestarts(situation);
   const queued = planned.filter((it) => isInState(it, 'queued')).map(({ namespace }) => namespace);
