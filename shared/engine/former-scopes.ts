@@ -10,10 +10,10 @@ import { formerScopesIn, type Inventory, listScopes } from './inventory.js';
 /** A create that timed out may still land, so a scope that was empty is searched once more after this long. */
 const LATE_WRITE_MS = 180_000;
 
-/** An approval names this to give up the search where it is denied. */
+/** The id that an approval gives, to stop searching these scopes where the lists are denied. */
 export const searchId = (scopes: readonly CopyScope[]): string => `search-${jsonDigest(scopes)}`;
 
-/** Only a list that is whole, and shows no such copy, ends the search. So does an approval, where lists are denied. */
+/** Drops each former scope that a complete list shows to be empty. Where the lists are denied, an approval drops it. */
 export async function forgetEmptyScopes(
   ports: EnginePorts,
   declarations: Declarations,

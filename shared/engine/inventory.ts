@@ -39,7 +39,7 @@ export interface Inventory {
 export const formerScopesIn = ({ formerScopes = {} }: Head, cluster: string): readonly FormerScope[] =>
   new Map(Object.entries(formerScopes)).get(cluster) ?? [];
 
-/** As a copy is named, with `*` for any. */
+/** The scope as `CLUSTER/NAMESPACE/NAME`, with `*` for a part that it does not limit. */
 export const scopeText = (cluster: string, { kind, namespace = '*', name = '*' }: CopyScope): string =>
   targetOf(cluster, { objectKind: objectKindIn(kind), namespace, name });
 
@@ -54,8 +54,8 @@ const strandedProblem = (problem: Problem, cluster: string): Problem =>
     : problem;
 
 /**
- * The widest scopes are listed first, and those within one only if it is denied. A copy in a namespace that is not
- * in `namespaces` is left out: nothing is known of its labels. One that is being deleted takes its copies along.
+ * Lists the widest scopes first, and the narrower ones within a scope only if it is denied. Copies are left out if
+ * their namespace is not in `namespaces`, since its labels are unknown, or is being deleted, since they go with it.
  */
 export async function listScopes(
   ports: EnginePorts,
@@ -75,11 +75,12 @@ export async function listScopes(
     const { kind, emptyAt, ...query } = scope;
     const store = ports.store(declarations, { cluster, kind });
     const result = await store.listMetadata({ ...query, labels: { [LABEL.installation]: installation } });
-    // Rights may be taken away once the copies are gone.
-    const isExpected =
-      result.kind === 'unknown' && result.problem.code === 'Forbidden' && emptyAt !== undefined;
-    if (isExpected) return;
-    if (result.kind === 'unknown') return void unlisted.push({ scope, problem: result.problem });
+    if (result.kind === 'unknown') {
+      // A former scope that was seen to be empty may well have lost its rights since.
+      const isExpected = result.problem.code === 'Forbidden' && emptyAt !== undefined;
+      if (!isExpected) unlisted.push({ scope, problem: result.problem });
+      return;
+    }
     listed.push(scope);
     for (const copy of result.value) {
       const namespace = namespaces.get(copy.namespace);
@@ -104,7 +105,7 @@ export async function listScopes(
   return { namespaces, copies: [...copies.values()], former: [...former.values()], unlisted, mayMiss };
 }
 
-/** Wherever this config or an earlier one may have put them. With `only`, in that namespace alone. */
+/** Lists wherever this config or an earlier one may have put copies. With `only`, in that namespace alone. */
 export async function listCopiesIn(
   ports: EnginePorts,
   declarations: Declarations,
@@ -124,7 +125,7 @@ export async function listCopiesIn(
     return { scope, problem: isCurrent(scope) ? located : strandedProblem(located, cluster.name) };
   });
   const failure = unlisted.find(({ scope }) => isCurrent(scope));
-  // A search that is denied must still be able to end.
+  // With a former scope the inventory counts even if nothing was listed, or `forgetEmptyScopes` could never drop it.
   const isBlind = failure && scopes.every(isCurrent) && scopes.every(inventory.mayMiss);
   return isBlind ? unknown(failure.problem) : found({ ...inventory, unlisted });
 }

@@ -19,17 +19,17 @@ export async function matchNamespace(job: NamespaceJob, ports: EnginePorts): Pro
   if (!declarations || !cluster) return;
   const listed = await ports.cluster(cluster).listNamespaces(job.namespace);
   const namespace = listed.kind === 'found' ? listed.value[0] : undefined;
-  // Only the copies can say who selected it under its former labels.
+  // After a relabel, only the copies in the namespace show which units selected it before.
   const inventory =
     namespace && job.isEdit
       ? await listCopiesIn(ports, declarations, cluster, byName([namespace]), namespace.name)
       : undefined;
   const hintedAt = job.hintedAt ?? ports.now();
-  // Without its labels nothing is ruled out. The sweep finds what differs, and has retries of its own.
+  // If the namespace or its copies could not be read, any unit may be concerned. A sweep finds which, and retries.
   const sweep = { kind: 'sweep', cluster: cluster.name, hintedAt } as const;
   if (!namespace || inventory?.kind === 'unknown') return ports.queue.send([sweep]);
 
-  const { copies = [], unlisted } = inventory?.value ?? {};
+  const { copies = [], unlisted = [] } = inventory?.value ?? {};
   const owners = new Set(copies.map(({ copy }) => declarations.unitOf(copy)));
   const concerned = [...declarations.units.values()].filter(
     (unit) =>
@@ -46,7 +46,7 @@ export async function matchNamespace(job: NamespaceJob, ports: EnginePorts): Pro
     ...concerned.map((unit) =>
       deliverJob(unit, cluster.name, { cause: 'event', namespace: namespace.name, hintedAt }),
     ),
-    ...(unlisted?.length ? [sweep] : []),
+    ...(unlisted.length > 0 ? [sweep] : []),
     ...(isRevoked ? [{ kind: 'prune', cluster: cluster.name, hintedAt } as const] : []),
   ]);
 }

@@ -21,7 +21,7 @@ export const activeCluster = (
 ): ClusterConfig | undefined =>
   declarations?.clusters.find((cluster) => cluster.name === name && !cluster.paused);
 
-/** As far as a name alone can tell. */
+/** Whether the target may select a namespace of this name, whatever its labels are. */
 export const allowsNamespace = (target: UnitTarget, name: string): boolean =>
   (target.namespace ?? name) === name && allowsName(target.namespaces, name);
 

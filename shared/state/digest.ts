@@ -3,7 +3,7 @@ import { hash } from 'node:crypto';
 
 const sha256 = (text: string): Buffer => hash('sha256', text, 'buffer');
 
-/** In any order. */
+/** The order of the lines does not matter. */
 export const digestOf = (lines: readonly string[]): string =>
   sha256(lines.toSorted().join('\n')).toString('hex').slice(0, 24);
 
@@ -24,7 +24,7 @@ const inKeyOrder = (_key: string, value: unknown): unknown =>
 /** Equal for what `sameJson` calls the same. */
 export const jsonDigest = (value: object): string => shortDigest(JSON.stringify(value, inKeyOrder));
 
-/** As they would be stored: the order of fields is nothing, and an `undefined` field is not there. */
+/** Compares as they would be stored: the order of fields does not matter, and an `undefined` field counts as absent. */
 export function sameJson(a: unknown, b: unknown): boolean {
   if (a === b) return true;
   if (!isObject(a) || !isObject(b) || Array.isArray(a) !== Array.isArray(b)) return false;

@@ -85,18 +85,19 @@ export async function update<T>(
   for (let tries = 0; tries < MAX_UPDATE_TRIES; tries += 1) {
     const [before] = (await read(ports.table, [key])) as [Item<T> | undefined];
     const body = await change(before?.body);
-    const written = body === undefined ? undefined : await write(ports, key, body, before);
-    if (written || body === undefined) return written;
+    if (body === undefined) return undefined;
+    const written = await write(ports, key, body, before);
+    if (written) return written;
   }
   return undefined;
 }
 
-/** What is left behind is never read, so tidying up is no reason to fail what has already taken effect. */
+/** Ignores failures: an item that is left behind is never read, and the caller's change has already taken effect. */
 export async function deleteQuietly(table: Table, keys: readonly string[]): Promise<void> {
   await pMap(keys, (key) => table.delete(key).catch(() => undefined), { concurrency: DELETE_CONCURRENCY });
 }
 
-/** A worker that outlived a lost table may have written what it knew before into the new one. */
+/** Ignores a record that is older than this table: a worker that outlived a lost table may have written it here. */
 export const ownRecord = (
   { firstGeneration }: records.Head,
   record: records.UnitRecord | undefined,

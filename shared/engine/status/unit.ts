@@ -80,8 +80,15 @@ function rolloutProblems({ replication, member }: Unit, { rollout }: UnitRecord)
   return [{ code: 'RolloutStalled', subject, cause, fix }];
 }
 
-function sourceProblems(unit: Unit, { source }: UnitRecord, clusters: readonly ClusterStatus[]): Problem[] {
+function sourceProblems(
+  unit: Unit,
+  record: UnitRecord | undefined,
+  clusters: readonly ClusterStatus[],
+): Problem[] {
+  if (!record) return [];
+  const { source } = record;
   const hasCopies = clusters.some(({ state, copies }) => state !== 'Paused' && copies > 0);
+  // A set's members come and go, so a member's missing source is a problem only while copies of it are kept.
   const isMissed = (keepsCopies: boolean): boolean => !unit.policy.sourceMayGo || (keepsCopies && hasCopies);
   return [
     ...source.problems,
@@ -145,15 +152,11 @@ export function statusOf(facts: Facts): UnitStatus {
     restarting: sum(({ restarting }) => restarting),
   };
   const record = unit.paused ? undefined : facts.record;
-  const ofSource = record
-    ? sourceProblems(unit, record, clusters)
-    : unit.paused
-      ? [paused(unit.replication)]
-      : [];
-  const ofFormerClusters = Object.entries(record?.pruneProblems ?? {})
+  const ofSource = unit.paused ? [paused(unit.replication)] : sourceProblems(unit, record, clusters);
+  const leftovers = Object.entries(record?.pruneProblems ?? {})
     .filter(([name]) => !clusters.some(({ cluster }) => cluster === name))
     .flatMap(([, problems]) => problems);
-  const problems = [...(record ? rolloutProblems(unit, record) : []), ...ofSource, ...ofFormerClusters];
+  const problems = [...(record ? rolloutProblems(unit, record) : []), ...ofSource, ...leftovers];
   const failures = distinct([...problems, ...clusters.flatMap((it) => it.problems)].filter(isFailure));
 
   const isObserved = record?.generation === unit.generation;
@@ -174,8 +177,8 @@ export function statusOf(facts: Facts): UnitStatus {
       isCurrent &&
       unit.spec.restart === true &&
       !Object.values(record.reports).some(awaitsPods) &&
-      ofFormerClusters.length === 0,
-    leftovers: ofFormerClusters,
+      leftovers.length === 0,
+    leftovers,
     counts,
     clusters,
     problems,

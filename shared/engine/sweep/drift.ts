@@ -13,7 +13,7 @@ import { isToken, isWanted, MARKER, slotOf, tokenOf } from '../deliver/places.js
 import type { Inventory } from '../inventory.js';
 import { spelledNamespaces, targetsIn, wantedPlaces, wantsCopy } from '../placement.js';
 
-/** A rotation spoils one shard's digest, so the next sweep reads only that share of the records. */
+/** A rotation changes one shard's digest, so the next sweep reads only that share of the records. */
 const SHARDS = 256;
 
 type CopiesByUnit = Map<UnitId | undefined, SecretMetadata[]>;
@@ -36,7 +36,8 @@ function hasDrifted(
   const tokens = new Map(copies.map((copy) => [slotOf(copy), tokenOf(copy)]));
   const slots = [...wantedPlaces(unit.spec, targets, cluster.name, namespaces).values()].map(slotOf);
   const wanted = new Set(isClosed ? slots.filter((slot) => tokens.has(slot)) : slots);
-  // A create that timed out may land after its source has gone. By the declarations, `prune` would not suspect it.
+  // A create that timed out may land after its source has gone. The declarations still want that copy, so only its
+  // absence from the record shows it.
   const isUnrecorded = (copy: SecretMetadata): boolean => {
     const namespace = namespaces.get(copy.namespace);
     return (
@@ -55,8 +56,8 @@ function hasDrifted(
   );
 }
 
-/** Nothing can be said of a delivery whose copies may not all have been listed. */
-const isInSight = ({ mayMiss }: Inventory, kind: TargetKind, targets: readonly UnitTarget[]): boolean =>
+/** Whether the inventory covers every place of these targets. If not, a copy that seems to be missing may exist. */
+const isFullyListed = ({ mayMiss }: Inventory, kind: TargetKind, targets: readonly UnitTarget[]): boolean =>
   targets.every((target) =>
     (spelledNamespaces(target) ?? [undefined]).every(
       (namespace) =>
@@ -85,12 +86,10 @@ function shardsOf(
       ...(copiesOf.get(id) ?? []).map((copy) => `${keyOf(copy)} ${versionOf(copy)}`),
     ]);
   };
-  const active = [...units.values()].filter(
-    ({ paused, spec }) =>
-      !paused &&
-      targetsIn(spec, cluster).length > 0 &&
-      isInSight(inventory, spec.targetKind, targetsIn(spec, cluster)),
-  );
+  const active = [...units.values()].filter(({ paused, spec }) => {
+    const targets = paused ? [] : targetsIn(spec, cluster);
+    return targets.length > 0 && isFullyListed(inventory, spec.targetKind, targets);
+  });
   const shardOf = ({ id }: Unit): string => String(bucketOf(id, SHARDS));
   return groupsOf(active, shardOf).map((group) => ({
     key: shardOf(group[0]),
@@ -131,7 +130,7 @@ export async function findDrift(
     // A first delivery, and one that follows a change of the declaration, are for `coordinate` to send.
     if (delivery?.generation !== unit.generation) continue;
     // Behind a wave, its copies may still be of an earlier kind or name.
-    if (!isInSight(inventory, unit.spec.targetKind, delivery.targets)) continue;
+    if (!isFullyListed(inventory, unit.spec.targetKind, delivery.targets)) continue;
     if (/* guard: drift */ hasDrifted(inventory, cluster, unit, delivery, copiesOf.get(unit.id) ?? []))
       drifted.push(unit);
     else if (isWhole(unit, cluster, delivery)) unsettled.delete(unit);

@@ -15,13 +15,18 @@ import { isHintCovered, isStaleTimer, nextAttempts, retryAt, setTimer } from '..
 import { findDrift } from './drift.js';
 import { probeFeed, silenceMsOf, silenceProblems } from './heartbeat.js';
 
-/** By the declarations alone. `prune` looks closer. */
+/** A first guess, from the declarations alone. `prune` also reads the records. */
 export function mayBeUnwanted(declarations: Declarations, found: FoundCopy): boolean {
   const ownership = declarations.ownershipOf(found);
   if (found.copy.terminating || ownership.kind === 'protected') return false;
   return ownership.kind === 'revoked' || !ownership.owner || !wantsCopy(ownership.owner.spec, found);
 }
 
+/** Whether it is neither a retry's timer nor a stand-in for an event. */
+const isScheduled = ({ hintedAt, wakeAt }: SweepJob): boolean =>
+  hintedAt === undefined && wakeAt === undefined;
+
+/** Enqueues the work that the inventory calls for, and returns the digests of the shards that need none. */
 async function compare(
   ports: EnginePorts,
   job: SweepJob,
@@ -32,8 +37,8 @@ async function compare(
 ): Promise<StringMap> {
   const drift = await findDrift(ports.table, declarations, cluster, inventory, known.shards);
   const hintedAt = ports.now();
-  // A sweep that stands in for an event has missed none.
-  const cause = job.hintedAt === undefined && job.wakeAt === undefined ? 'sweep' : 'recheck';
+  // Only drift that a scheduled sweep finds counts as a missed event.
+  const cause = isScheduled(job) ? 'sweep' : 'recheck';
   const jobs: Job[] = drift.units.map((unit) => deliverJob(unit, cluster.name, { cause, hintedAt }));
   if (
     known.isPruneOpen ||
@@ -48,18 +53,20 @@ async function compare(
 
 function measureSweep(
   { telemetry }: EnginePorts,
-  { cluster, wakeAt, hintedAt }: SweepJob,
+  job: SweepJob,
+  cluster: ClusterConfig,
   record: SweepRecord,
-  hasAuditFeed: boolean,
 ): void {
-  for (const problem of [...record.problems, ...silenceProblems(cluster, record)]) telemetry.problem(problem);
+  for (const problem of [...record.problems, ...silenceProblems(cluster.name, record)])
+    telemetry.problem(problem);
   const Failing = Number(record.problems.some(isFailure));
   // Retries and events must not hide that the schedule has stopped.
-  const Sweeps = Number(wakeAt === undefined && hintedAt === undefined);
+  const Sweeps = Number(isScheduled(job));
+  const AuditSilenceSeconds = isAudited(cluster) ? silenceMsOf(record) / 1000 : undefined;
   telemetry.measure({
     series: 'installation',
-    of: { cluster },
-    values: { Sweeps, Failing, AuditSilenceSeconds: hasAuditFeed ? silenceMsOf(record) / 1000 : undefined },
+    of: { cluster: cluster.name },
+    values: { Sweeps, Failing, AuditSilenceSeconds },
   });
 }
 
@@ -79,19 +86,17 @@ export async function sweep(job: SweepJob, ports: EnginePorts): Promise<void> {
 
   const startedAt = ports.now();
   const inventory = await takeInventory(ports, declarations, cluster);
-  // A place that was deselected and selected again gives its old digest, though its copy missed the changes between.
-  // The first of those runs `prune`, and the second may be the event that this sweep stands in for.
+  // A namespace that was deselected and selected again gives its old digest, though its copy missed the changes in
+  // between. Deselecting runs `prune`, and selecting may be this sweep's hint, so after either no digest is trusted.
   const mayHideDrift = job.hintedAt !== undefined || (pruned?.body.startedAt ?? -1) >= (last?.startedAt ?? 0);
   const known = {
     shards: (!mayHideDrift && last?.shards) || {},
     isPruneOpen: (pruned?.body.problems.length ?? 0) > 0,
   };
-  const shards =
-    inventory.kind === 'found'
-      ? await compare(ports, job, declarations, cluster, inventory.value, known)
-      : known.shards;
+  const listed = inventory.kind === 'found' ? inventory.value : undefined;
+  const shards = listed ? await compare(ports, job, declarations, cluster, listed, known) : known.shards;
   const problems = inventoryProblems(inventory).slice(0, ports.limits.problems);
-  if (inventory.kind === 'found') await forgetEmptyScopes(ports, declarations, cluster, inventory.value);
+  if (listed) await forgetEmptyScopes(ports, declarations, cluster, listed);
   const attempts = nextAttempts(
     problems,
     last && last.startedAt >= declarations.deployedAt ? last.attempts : 0,
@@ -101,12 +106,11 @@ export async function sweep(job: SweepJob, ports: EnginePorts): Promise<void> {
     startedAt,
     problems,
     shards,
-    ...(inventory.kind === 'found' && {
-      copies:
-        problems.length === 0 ? inventory.value.copies.length + inventory.value.former.length : undefined,
+    ...(listed && {
+      copies: problems.length === 0 ? listed.copies.length + listed.former.length : undefined,
       notices: [
-        ...leftoverNotices(declarations, inventory.value.former),
-        ...untakenNotices(declarations, inventory.value, startedAt),
+        ...leftoverNotices(declarations, listed.former),
+        ...untakenNotices(declarations, listed, startedAt),
       ],
     }),
     attempts,
@@ -115,11 +119,11 @@ export async function sweep(job: SweepJob, ports: EnginePorts): Promise<void> {
       fired: job.wakeAt,
     }),
     unansweredSince: await probeFeed(ports, cluster, {
-      ...last,
-      ...heartbeat?.body,
-      isReached: inventory.kind === 'found',
+      unansweredSince: last?.unansweredSince,
+      receivedAt: heartbeat?.body.receivedAt,
+      isReached: listed !== undefined,
     }),
   };
-  measureSweep(ports, job, record, isAudited(cluster));
+  measureSweep(ports, job, cluster, record);
   if (!(await write(ports, sweepKey(name), record, item))) await ports.queue.send([again]);
 }

@@ -22,11 +22,11 @@ const READ_CONCURRENCY = 16;
 /** A timer that is this late may be lost. */
 const TIMER_GRACE_MS = 60_000;
 
-export interface Poll {
+interface Poll {
   readonly cause: 'sweep' | 'timer';
   /** Unfinished deliveries are tried again now, and not when their timers fire. */
   readonly isUrgent: boolean;
-  /** A source for which this gives nothing is left to its unit. */
+  /** If this gives nothing for a source, its unit is woken to read it. */
   readonly observe: (source: BoundSource) => Promise<Result<Observation> | undefined>;
 }
 
@@ -38,13 +38,16 @@ function isAtRest(record: UnitRecord, { clusters }: UnitStatus): boolean {
     reports[cluster].round >= roundFor(rounds, cluster);
   return (
     standsFor(revisions[0], versionsOf(source.accepted)) &&
-    [dispatchDue, wakeAt, ...outbox, ...source.problems, ...Object.keys(pruneProblems)].every(
-      (it) => it === undefined,
-    ) &&
+    dispatchDue === undefined &&
+    wakeAt === undefined &&
+    outbox.length === 0 &&
+    source.problems.length === 0 &&
+    Object.keys(pruneProblems).length === 0 &&
     clusters.every(({ cluster, state }) => state === 'Paused' || hasReported(cluster))
   );
 }
 
+/** Whether the delivery's retry and its restarts each have a timer, if they need one. */
 function hasTimers({ problems, wakeAt = 0, restarts }: DeliveryRecord, now: number): boolean {
   const isRestarting = restarts !== undefined && (restarts.isDue || needsTimer(restarts));
   return (
