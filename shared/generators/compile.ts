@@ -6,10 +6,12 @@ import { type Config, DEFAULTS, type Replication } from '../config/schema.js';
 import { TENANT_PREFIX, tenantName } from '../config/tenant-names.js';
 import { memberFor, variablesIn, variantsOf } from '../config/variants.js';
 import { sourceMarkOf } from '../engine/placement.js';
+import type { ClusterConfig } from '../model/cluster.js';
 import { append } from '../model/groups.js';
 import { unitId } from '../model/job.js';
 import { ANNOTATION, LABEL } from '../model/marks.js';
 import type { Head } from '../model/records.js';
+import type { CopyScope } from '../model/scope.js';
 import type { Metadata } from '../model/target.js';
 import type { Unit } from '../model/unit.js';
 import { kindOf } from '../sources/kinds.js';
@@ -77,6 +79,16 @@ function compileAll(
   return [...ofConfig, ...ofTenants];
 }
 
+/** Finding a cluster's scopes reads every replication, and events and sweeps ask for them again and again. */
+function cachedCopyScopes(config: Config): Deployment['copyScopesIn'] {
+  const cache = new WeakMap<ClusterConfig, readonly CopyScope[]>();
+  return (cluster) => {
+    const scopes = cache.get(cluster) ?? copyScopes(config, cluster);
+    cache.set(cluster, scopes);
+    return scopes;
+  };
+}
+
 /** Give the `previous` result, so that a change to one roster or tenant compiles only that. */
 export function compileDeployment(head: Head, parts: Parts, previous?: Deployment): Deployment {
   const known = previous?.snapshotKey === head.snapshotKey ? previous : undefined;
@@ -90,7 +102,7 @@ export function compileDeployment(head: Head, parts: Parts, previous?: Deploymen
     for (const name of new Set(unit.spec.targets.map((target) => target.name)))
       append(byCopyName, name, unit);
   const sets = all.filter(({ set }) => set);
-  // A tenant could otherwise keep any copy in its namespace from being written, by naming it as a source.
+  // Tenants' sources are left out, or a tenant could keep any copy in its namespace from being written by naming it.
   const named = [...units.values()].filter(({ policy }) => !policy.sourceMayGo && policy.tenant === '');
 
   const deployment: Deployment = {
@@ -106,7 +118,7 @@ export function compileDeployment(head: Head, parts: Parts, previous?: Deploymen
       named.flatMap(({ spec }) => spec.sources.flatMap(({ location }) => location ?? [])),
     ),
     hasNamedAccess: (cluster) => hasNamedAccess(config, cluster),
-    copyScopesIn: (cluster) => copyScopes(config, cluster),
+    copyScopesIn: cachedCopyScopes(config),
     unitsNaming: (name) => byCopyName.get(name) ?? [],
     unitOf: (copy) => unitOf(deployment, copy),
     formerSpecsOf: (spec) => formerSpecsOf(config.clusters, spec),

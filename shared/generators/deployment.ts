@@ -3,6 +3,7 @@ import type { Config, Replication, Source } from '../config/schema.js';
 import type { Variant } from '../config/variants.js';
 import type { Declarations } from '../model/declarations.js';
 import type { EnginePorts } from '../model/engine-ports.js';
+import type { UnitId } from '../model/job.js';
 import type { Item } from '../model/ports.js';
 import type { Head } from '../model/records.js';
 import type { Unit } from '../model/unit.js';
@@ -54,6 +55,9 @@ export interface Deployment extends Declarations {
 export interface DeploymentPorts extends EnginePorts {
   readonly declarationsAt: (head: Item<Head> | undefined) => Promise<Deployment | undefined>;
 }
+
+/** Whether the unit exists, and is not paused. */
+export const isRunning = ({ units }: Deployment, id: UnitId): boolean => units.get(id)?.paused === false;
 
 export const activeIn = ({ replications }: Deployment): Declared[] =>
   [...replications.values()].filter(({ replication }) => !replication.paused);

@@ -21,11 +21,13 @@ const lastLoaded = new WeakMap<Table, Loaded>();
 
 const entryKeysOf = ({ registries = [] }: Head): string[] => registries.flatMap(({ keys }) => keys);
 
-export const snapshotKeysOf = (head: Head): string[] => [
-  head.snapshotKey,
+/** The snapshots of the tenants' resources and of the rosters. */
+export const partKeysOf = (head: Head): string[] => [
   ...entryKeysOf(head),
   ...Object.values(head.rosters ?? {}),
 ];
+
+export const snapshotKeysOf = (head: Head): string[] => [head.snapshotKey, ...partKeysOf(head)];
 
 /** Undefined when a snapshot is gone, as it soon is once the head has moved on. */
 async function load(table: Table, head: Item<Head>): Promise<Deployment | undefined> {

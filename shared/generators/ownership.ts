@@ -11,7 +11,7 @@ import { isFormerMember } from './moves.js';
 import { isGrantMoved, tenantOwnership } from './tenants/copies.js';
 
 /** Whether a selector that would otherwise cover this copy chooses no cluster, or no source. */
-function isSuspect(
+function hasEmptySelector(
   { clusters }: Deployment,
   { replication, set }: Declared,
   { cluster, namespace, copy }: FoundCopy,
@@ -29,7 +29,7 @@ function holdReasonOf(deployment: Deployment, declared: Declared, found: FoundCo
   const id = found.copy.annotations[ANNOTATION.source] ?? '';
   // A member that the new cluster lacks may not have been restored yet.
   if (declared.set && isFormerMember(deployment.clusters, declared.set.source, id)) return 'rebuilt';
-  return isSuspect(deployment, declared, found) ? 'selector' : undefined;
+  return hasEmptySelector(deployment, declared, found) ? 'selector' : undefined;
 }
 
 export function ownershipOf(deployment: Deployment, found: FoundCopy): Ownership {

@@ -7,7 +7,7 @@ import { variantsOf } from '../config/variants.js';
 import { clustersOf } from '../engine/placement.js';
 import type { Deployment, Snapshot } from '../generators/deployment.js';
 import { formerScopesAfter } from '../generators/former-scopes.js';
-import { deploymentAt, snapshotKeysOf } from '../generators/load.js';
+import { deploymentAt, partKeysOf, snapshotKeysOf } from '../generators/load.js';
 import { storeSnapshot } from '../generators/snapshots.js';
 import type { Item, Ports, Table } from '../model/ports.js';
 import { ProblemError } from '../model/problem.js';
@@ -20,7 +20,7 @@ import { sweepJobs } from './schedule.js';
 
 type DeployPorts = Pick<Ports, 'table' | 'queue' | 'now' | 'randomId'>;
 
-/** The function has two minutes. A record that is left behind is never read. */
+/** As many as fit in the function's two minutes. A record that is left behind is never read. */
 const MAX_DELETED_RECORDS = 20_000;
 
 /** Whether the replication means the same under both configs. A cluster that it only gains needs no new generation. */
@@ -60,13 +60,13 @@ function snapshotAfter(head: Head | undefined, old: Snapshot | undefined, config
   };
 }
 
-/** A roster or a registry that lost a part says nothing true, so it is dropped, and made again by the sweep. */
+/** The rosters and registries that carry over. One that lost a snapshot is dropped, and the sweep makes it again. */
 async function intactParts(
   table: Table,
   head: Head | undefined,
   config: Config,
 ): Promise<Pick<Head, 'registries' | 'rosters'>> {
-  const stored = await records.readEach(table, head ? snapshotKeysOf(head).slice(1) : [], (key) => key);
+  const stored = await records.readEach(table, head ? partKeysOf(head) : [], (key) => key);
   const sets = new Set(config.replications.filter(setOf).map(({ name }) => name));
   return {
     registries: head?.registries?.filter(

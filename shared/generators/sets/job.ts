@@ -24,6 +24,9 @@ interface Change {
   readonly problems: readonly Problem[];
 }
 
+/** The name of a member's one source. */
+const sourceNameOf = ({ spec }: Unit): string => spec.sources[0]?.name ?? '';
+
 const tooLarge = (subject: string): Problem => ({
   code: 'TooLarge',
   subject,
@@ -40,21 +43,13 @@ const noneTagged = (subject: string): Problem => ({
 
 async function planRoster(search: Search, { listing, named }: Findings): Promise<Change> {
   const { declared, set, job } = search;
-  const unlisted = listing
-    ? declared.units.filter(({ spec }) => !listing.has(spec.sources[0]?.name ?? ''))
-    : [];
-  const retired =
-    job.cause === 'sweep'
-      ? await unitsToRetire(
-          search,
-          unlisted.filter(({ member = '' }) => !named.includes(member)),
-        )
-      : [];
+  const isUnfound = (unit: Unit): boolean =>
+    listing !== undefined && !listing.has(sourceNameOf(unit)) && !named.includes(unit.member ?? '');
+  const retired = job.cause === 'sweep' ? await unitsToRetire(search, declared.units.filter(isUnfound)) : [];
   const kept = new Set(declared.units.flatMap((unit) => (retired.includes(unit) ? [] : (unit.member ?? []))));
   const matches = [...named, ...[...(listing?.keys() ?? [])].map((name) => sourceId(set.source, name))];
-  const fresh = [
-    ...new Set([...matches, ...(job.cause === 'copy' && job.source ? [job.source.id] : [])]),
-  ].filter((id) => !kept.has(id));
+  const withCopy = job.cause === 'copy' && job.source ? [job.source.id] : [];
+  const fresh = [...new Set([...matches, ...withCopy])].filter((id) => !kept.has(id));
   // Members that are gone may take as much room again, so that a set can be replaced whole.
   const fits =
     (listing?.size ?? 0) <= MAX_SET_MEMBERS &&
@@ -65,7 +60,7 @@ async function planRoster(search: Search, { listing, named }: Findings): Promise
     listedFor: listing && fits ? declared.generation : set.roster.listedFor,
     matched: matches.length > 0 ? jsonDigest(set.source) : set.roster.matched,
   };
-  const isUnfound =
+  const isNoneTagged =
     isFoundByTags(declared.replication) &&
     roster.listedFor === declared.generation &&
     roster.members.length === 0;
@@ -75,7 +70,7 @@ async function planRoster(search: Search, { listing, named }: Findings): Promise
     retired,
     problems: [
       ...(fits || (!listing && fresh.length === 0) ? [] : [tooLarge(declared.replication.name)]),
-      ...(isUnfound ? [noneTagged(declared.replication.name)] : []),
+      ...(isNoneTagged ? [noneTagged(declared.replication.name)] : []),
     ],
   };
 }
@@ -97,7 +92,7 @@ async function storeRoster(
   return head && ports.declarationsAt(head);
 }
 
-/** Judged by what was found, and not by what was added, so that a run that died midway is made up for. */
+/** Wakes all members that were found, not only new ones, in case an earlier run died before it woke them. */
 async function wakeMembers(
   { ports, declared, job }: Search,
   deployment: Deployment,
@@ -140,19 +135,15 @@ function recordOf(
   const wasMissed =
     job.cause === 'sweep' && set.isListed && last?.problems.length === 0 && change.added.length > 0;
   // A member that has just been retired may have come back, with its hint lost in between.
-  const retired = change.retired.map(
-    ({ spec }) => [spec.sources[0]?.name ?? '', ports.now() + client.lagMs] as const,
-  );
+  const retired = change.retired.map((unit) => [sourceNameOf(unit), ports.now() + client.lagMs] as const);
+  const requests = new Set([...(job.request ? [job.request.id] : []), ...(last?.requests ?? [])]);
   return {
     generation,
     problems,
     awaited: { ...findings.awaited, ...Object.fromEntries(retired) },
     listAt: startedAt < lateListAt ? lateListAt : undefined,
     listedAt: findings.listing ? startedAt : (last?.listedAt ?? 0),
-    requests: [...new Set([...(job.request ? [job.request.id] : []), ...(last?.requests ?? [])])].slice(
-      0,
-      MAX_REQUESTS,
-    ),
+    requests: [...requests].slice(0, MAX_REQUESTS),
     missedAt: wasMissed ? startedAt : job.cause === 'event' ? undefined : last?.missedAt,
     attempts: nextAttempts(problems, last?.generation === generation ? last.attempts : 0),
   };

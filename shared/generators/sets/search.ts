@@ -2,12 +2,12 @@
 import pMap from 'p-map';
 import { bindSource } from '../../config/compile.js';
 import { readableName, sourceId } from '../../config/replication.js';
+import { isHintCovered } from '../../engine/timer.js';
 import type { ExpandJob } from '../../model/job.js';
 import type { Problem } from '../../model/problem.js';
 import type { SetRecord } from '../../model/records.js';
 import type { Result } from '../../model/result.js';
 import type { Observation, SourceClient } from '../../model/source.js';
-import { isHintCovered } from '../../engine/timer.js';
 import { kindOf } from '../../sources/kinds.js';
 import type { Declared, DeclaredSet, Deployment, DeploymentPorts } from '../deployment.js';
 
@@ -83,7 +83,7 @@ export async function searchSet(search: Search): Promise<Findings> {
     isListDue(search) ? client.list?.(kindOf(set.source).spec) : undefined,
   ]);
   if (list?.kind === 'found') return { ...findings, listing: list.value };
-  // Only a list can end the problems that it, or an earlier read, met.
+  // The problems of earlier runs stay until a list is tried. `planRoster` works out `SourceMissing` afresh.
   const earlier = last?.problems.filter(({ code }) => code !== 'SourceMissing') ?? [];
   return {
     ...findings,

@@ -17,7 +17,7 @@ export interface Verdict {
   readonly revision?: number;
 }
 
-/** It will not mend by itself. */
+/** Whether the problem needs someone to act. */
 const stalls = (problem: Problem): boolean =>
   problem.code === 'Halted' || (isFailure(problem) && !isTransient(problem));
 

@@ -7,6 +7,7 @@ import { tenantName } from '../../config/tenant-names.js';
 import type { Declarer } from '../../model/tenants.js';
 import type { FoundCopy, Ownership } from '../../model/declarations.js';
 import { allowancesFor, allowancesOf, mayWrite } from './grants.js';
+import { registryOf } from './store.js';
 
 function declarerOn({ copy }: FoundCopy, holder: string): Declarer | undefined {
   const [cluster = '', namespace = '', name = ''] = copy.annotations[ANNOTATION.declaredBy]?.split('/') ?? [];
@@ -24,45 +25,50 @@ function isGranted(
   return mayWrite(allowancesFor(config, declarer, all, sourceIds), found.cluster, found.namespace);
 }
 
-/** The same namespace, with its Secrets, in each cluster that has taken the place of one that is gone. */
-function successorsOf(
-  { clusters }: Deployment,
+/**
+ * Whether the declarer's cluster is gone, and a cluster that took its place through `formerly` grants the copy to
+ * the same namespace. Sources in that namespace are taken to have moved with it.
+ */
+function isGrantedToSuccessor(
+  deployment: Deployment,
+  found: FoundCopy,
   declarer: Declarer,
   sourceIds: string[],
-): [Declarer, string[]][] {
-  if (clusters.some(({ name }) => name === declarer.cluster)) return [];
+): boolean {
+  const { clusters } = deployment;
+  if (clusters.some(({ name }) => name === declarer.cluster)) return false;
   return clusters
     .filter(({ formerly }) => formerly?.includes(declarer.cluster))
-    .map(({ name: cluster }) => {
+    .some(({ name: cluster }) => {
       const successor = { ...declarer, cluster };
-      const idOf = (id: string): string => {
+      const movedId = (id: string): string => {
         const name = nameInId({ kubernetes: declarer }, id);
         return name === undefined ? id : sourceId({ kubernetes: successor }, name);
       };
-      return [successor, sourceIds.map(idOf)];
+      return isGranted(deployment, found, successor, sourceIds.map(movedId));
     });
 }
 
 /** A copy is `protected` while its resource is not known to be gone, or to have no place for it. */
 export function tenantOwnership(deployment: Deployment, found: FoundCopy, holder: string): Ownership['kind'] {
-  const { replications, tenants, registries = [] } = deployment;
+  const { replications, tenants } = deployment;
   const { annotations } = found.copy;
   const entry = tenants.get(holder);
   const declarer = entry ?? declarerOn(found, holder);
   if (!declarer) return 'protected';
 
   const sourceIds = annotations[ANNOTATION.source]?.split(',') ?? [];
-  if (successorsOf(deployment, declarer, sourceIds).some((it) => isGranted(deployment, found, ...it)))
-    return 'protected';
+  if (isGrantedToSuccessor(deployment, found, declarer, sourceIds)) return 'protected';
   if (/* guard: revocation */ !isGranted(deployment, found, declarer, sourceIds)) return 'revoked';
   if (entry) return replications.has(holder) ? 'ordinary' : 'protected';
   // Only the CRD that held the resource can say that it was deleted.
-  const registry = registries.find(({ cluster }) => cluster === declarer.cluster);
+  const registry = registryOf(deployment, declarer.cluster);
   return /* guard: same-crd */ registry && registry.definitionUid === annotations[ANNOTATION.definition]
     ? 'ordinary'
     : 'protected';
 }
 
+/** Takes the `@ACCOUNT/REGION` out of each source id. */
 const withoutPlaces = (sourceMark: string): string => sourceMark.replaceAll(/(?<=^|,)(\w+)@[^:]*/g, '$1');
 
 /** Whether its resource is still granted this copy, from the same names in another account or region. */

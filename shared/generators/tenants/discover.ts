@@ -6,7 +6,7 @@ import { backoff, isHintCovered, isStaleTimer, setTimer } from '../../engine/tim
 import type { DiscoverJob, Job } from '../../model/job.js';
 import type { Cluster } from '../../model/ports.js';
 import { isTransient } from '../../model/problem.js';
-import type { DiscoveryRecord } from '../../model/records.js';
+import type { DiscoveryRecord, Registry } from '../../model/records.js';
 import { sameJson } from '../../state/digest.js';
 import {
   deleteQuietly,
@@ -17,7 +17,7 @@ import {
   recordKeysOf,
   write,
 } from '../../state/records.js';
-import type { Deployment, DeploymentPorts } from '../deployment.js';
+import { type Deployment, type DeploymentPorts, isRunning } from '../deployment.js';
 import { register, type Refusal } from './registry.js';
 import { findStaleStatuses, needsStatus, writeStatus } from './report.js';
 import { entryProblems } from './resolve.js';
@@ -34,6 +34,10 @@ interface Found {
   readonly previous: DiscoveryRecord | undefined;
 }
 
+/** The clusters whose `prune` jobs, for the registry's last change, are not known to have been sent. */
+const unsentPrunes = (registry: Registry, previous: DiscoveryRecord | undefined): readonly string[] =>
+  registry.generation === previous?.announced ? [] : registry.prunes;
+
 /** The deployment with this cluster's resources as they were found. Undefined when it moved on meanwhile. */
 async function updateRegistry(
   ports: DeploymentPorts,
@@ -47,12 +51,8 @@ async function updateRegistry(
   const { entries, refusals, prunes } = register(config, survey, before, generation);
   if (old?.definitionUid === definitionUid && sameJson(entries, before)) return { deployment, refusals };
 
-  // Until the first survey, nobody could say whether the resource behind a copy was gone.
-  const unsent = !old
-    ? config.clusters.map(({ name }) => name)
-    : old.generation === previous?.announced
-      ? []
-      : old.prunes;
+  // Before the first survey, nobody could say whether the resource behind a copy was gone, so every cluster is pruned.
+  const unsent = old ? unsentPrunes(old, previous) : config.clusters.map(({ name }) => name);
   const head = await storeRegistry(
     ports,
     deployment,
@@ -69,36 +69,35 @@ async function updateRegistry(
   return { deployment: present, refusals };
 }
 
-/** Judged against the record, not against what this run changed, so that a run that died midway is made up for. */
+/** The jobs for all that changed since the record's `announced`, in case an earlier run died before it sent its own. */
 function followUps({ deployment, survey, previous }: Found, stale: ReadonlySet<string>, now: number): Job[] {
   const announced = previous?.announced ?? 0;
   const registry = registryOf(deployment, survey.cluster);
-  const jobs = survey.resources.flatMap(({ namespace, name, status }): Job[] => {
+  const reports = survey.resources.flatMap(({ namespace, name, status }): Job[] => {
     const replication = tenantName({ cluster: survey.cluster, namespace, name });
     const entry = deployment.tenants.get(replication);
-    const isRunning = deployment.units.get(replication)?.paused === false;
-    if (!entry || (isRunning && entry.generation > announced)) return [];
+    const runs = isRunning(deployment, replication);
+    if (!entry || (runs && entry.generation > announced)) return [];
     // `coordinate` keeps the status of a running unit true, but knows nothing of an edit that changed none of it.
     const isRefusalShown = status.conditions?.some(({ reason }) => reason === 'NotGranted') ?? false;
     const isRefused = entryProblems(deployment.config, entry).some(({ code }) => code === 'NotGranted');
     const isTold =
-      isRunning && status.observedGeneration === entry.resourceGeneration && isRefusalShown === isRefused;
+      runs && status.observedGeneration === entry.resourceGeneration && isRefusalShown === isRefused;
     return isTold && !stale.has(replication) ? [] : [{ kind: 'report', replication }];
   });
   const changed = [...deployment.tenants].filter(
-    ([, entry]) => entry.cluster === survey.cluster && entry.generation > announced,
+    ([unit, entry]) =>
+      entry.cluster === survey.cluster && entry.generation > announced && isRunning(deployment, unit),
   );
-  const prunes = registry?.generation === announced ? [] : (registry?.prunes ?? []);
+  const prunes = registry ? unsentPrunes(registry, previous) : [];
   return [
-    ...changed.flatMap(([unit]): Job[] =>
-      deployment.units.get(unit)?.paused === false ? [{ kind: 'coordinate', unit, cause: 'refresh' }] : [],
-    ),
-    ...jobs,
+    ...changed.map(([unit]): Job => ({ kind: 'coordinate', unit, cause: 'refresh' })),
+    ...reports,
     ...prunes.map((cluster): Job => ({ kind: 'prune', cluster, hintedAt: now })),
   ];
 }
 
-/** False while some are left to write. */
+/** Writes the status of the resources that got no entry. False while some are left to write. */
 async function tellRefused(
   ports: DeploymentPorts,
   client: Cluster,
@@ -151,13 +150,11 @@ export async function discover(job: DiscoverJob, ports: DeploymentPorts): Promis
         ? await findStaleStatuses(ports, found.deployment, found.survey)
         : new Set<string>();
     await ports.queue.send(followUps(found, stale, ports.now()));
+    const announced = registryOf(found.deployment, cluster.name)?.generation;
     // A sweep that ran before these resources were known took their restored copies for unwanted.
-    if (cluster.formerly && registryOf(updated.deployment, cluster.name)?.generation !== previous?.announced)
+    if (cluster.formerly && announced !== previous?.announced)
       await ports.queue.send([{ kind: 'sweep', cluster: cluster.name, hintedAt: ports.now() }]);
-    outcome = {
-      announced: registryOf(updated.deployment, cluster.name)?.generation,
-      isDone: await tellRefused(ports, client, found, updated.refusals),
-    };
+    outcome = { announced, isDone: await tellRefused(ports, client, found, updated.refusals) };
   }
 
   for (const problem of problems) ports.telemetry.problem(problem);

@@ -1,6 +1,7 @@
 // Folds a complete listing of a cluster's resources into its entries.
 import { parseResourceSpec } from '../../config/resource-spec.js';
 import type { Config } from '../../config/schema.js';
+import { byName } from '../../engine/placement.js';
 import { keyOf, type Namespace } from '../../model/kubernetes.js';
 import type { Problem } from '../../model/problem.js';
 import { MAX_RESOURCES_PER_NAMESPACE, type ReplicationResource } from '../../model/tenants.js';
@@ -23,7 +24,7 @@ export interface Refusal {
   readonly problem: Problem;
 }
 
-export interface Registration {
+interface Registration {
   readonly entries: readonly TenantEntry[];
   /** Resources that get no entry, so that a namespace can never make us store more than its share. */
   readonly refusals: readonly Refusal[];
@@ -56,14 +57,9 @@ function draftOf(
     namespaceLabels: namespace.labels,
     definitionUid,
   };
+  const draft = { ...applicant, uid, resourceGeneration };
   const lastGood = before?.uid === uid ? before.accepted : undefined;
-  const refused = (problems: readonly Problem[]): Draft => ({
-    ...applicant,
-    uid,
-    resourceGeneration,
-    accepted: lastGood,
-    problems,
-  });
+  const refused = (problems: readonly Problem[]): Draft => ({ ...draft, accepted: lastGood, problems });
 
   if (allowancesOf(config, applicant, namespace.labels).length === 0) return refused([noGrant(applicant)]);
   const asked = parseResourceSpec(resource.spec, applicant, config.clusters);
@@ -71,11 +67,11 @@ function draftOf(
   const { replication, problems } = resolve(config, applicant, asked.value);
   // Nothing granted is a mistaken edit, not a wish to have no copies.
   if (!replication?.to.length) return refused(problems);
-  return { ...applicant, uid, resourceGeneration, accepted: asked.value, problems: [] };
+  return { ...draft, accepted: asked.value, problems: [] };
 }
 
-/** Those already served keep their place, then the oldest get one. */
-function inOrderOfRight(
+/** The order in which resources fill their namespace's quota: those already served, then the oldest. */
+function inQuotaOrder(
   resources: readonly ReplicationResource[],
   known: ReadonlyMap<string, TenantEntry>,
 ): ReplicationResource[] {
@@ -89,13 +85,11 @@ function draftAll(
   survey: Survey,
   known: ReadonlyMap<string, TenantEntry>,
 ): { drafts: Map<string, Draft>; refusals: Refusal[] } {
-  const namespaces = new Map(
-    survey.namespaces.filter(({ terminating }) => !terminating).map((it) => [it.name, it]),
-  );
+  const namespaces = byName(survey.namespaces.filter(({ terminating }) => !terminating));
   const drafts = new Map<string, Draft>();
   const refusals: Refusal[] = [];
   const served = new Map<string, number>();
-  for (const resource of inOrderOfRight(survey.resources, known)) {
+  for (const resource of inQuotaOrder(survey.resources, known)) {
     const namespace = namespaces.get(resource.namespace);
     if (!namespace || resource.terminating) continue;
     const place = { cluster: survey.cluster, namespace: namespace.name };
@@ -111,7 +105,7 @@ function draftAll(
   return { drafts, refusals };
 }
 
-/** Its CRD, or its whole cluster, was made again. That deletes neither the resource nor its source, as far as we know. */
+/** The entry's CRD or cluster was made again, which is no proof that the resource or its source was deleted. */
 const stranded = (entry: TenantEntry): Draft => ({
   ...entry,
   accepted: entry.accepted && { ...entry.accepted, onSourceDeleted: 'keep' },

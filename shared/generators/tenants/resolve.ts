@@ -89,14 +89,14 @@ function refusedSource(id: string | undefined): Problem {
   };
 }
 
-/** A resource names no place. Its grant does. */
+/** The source in the account and region of a grant. A resource cannot name those itself. */
 const sourceAt = (source: Source, reach: Reach | undefined): Source => ({
   ...source,
   ...(source.secretsManager && { secretsManager: { ...source.secretsManager, ...reach } }),
   ...(source.parameterStore && { parameterStore: { ...source.parameterStore, ...reach } }),
 });
 
-/** The first grant that allows every source says where they are. Those of other places then mean other secrets. */
+/** The first grant that allows every source sets their account and region. Grants for other places do not count. */
 function grantedSources(
   config: Config,
   applicant: Applicant,
@@ -150,13 +150,19 @@ export function resolve(config: Config, applicant: Applicant, asked: Replication
     );
 
   const { cluster, namespace, name, definitionUid } = applicant;
-  const reach = all.map((it) => [
+  const withClusterNames = all.map((it) => [
     it,
     it.to.map((where) =>
       config.clusters.filter((each) => selects(where.clusters, each)).map((each) => each.name),
     ),
   ]);
-  const tenancy = { cluster, namespace, name, definitionUid, grants: digestOf([JSON.stringify(reach)]) };
+  const tenancy = {
+    cluster,
+    namespace,
+    name,
+    definitionUid,
+    grants: digestOf([JSON.stringify(withClusterNames)]),
+  };
   return { replication: { ...asked, from, to, restart, adopt, tenancy }, problems };
 }
 
