@@ -5,7 +5,7 @@ import { CRD, CRD_NAME } from '../model/tenants.js';
 import type { Written } from './cluster-writes.js';
 import { AUDITED_RESOURCES, TIMED_OUT, WRITE_VERBS } from './patterns.js';
 
-export type AuditWrite = Written & { readonly by: string; readonly time: string | undefined };
+type AuditWrite = Written & { readonly by: string; readonly time: string | undefined };
 
 const MAX_USER_LENGTH = 256;
 const MAX_TIME_LENGTH = 40;
@@ -47,7 +47,7 @@ const eventSchema = z.object({
 
 type AuditEvent = z.infer<typeof eventSchema>;
 
-/** Most events are reads, and a schema is slow to say no. */
+/** A quick test before the schema: most events are reads, and the schema is slow to reject them. */
 const isWrite = (input: unknown): boolean =>
   WRITE_VERBS.some((verb) => verb === (input as { verb?: unknown } | null | undefined)?.verb);
 
@@ -71,7 +71,7 @@ export function isOwnProbe(input: unknown, ownUsers: readonly string[]): boolean
 /** `undefined` unless someone else may have changed a Secret, a ConfigMap, a namespace or a SecretReplication. */
 export function parseAuditWrite(input: unknown, ownUsers: readonly string[]): AuditWrite | undefined {
   const event = isWrite(input) ? eventSchema.safeParse(input).data : undefined;
-  // The caller counts: someone who impersonates us is still someone else.
+  // Only the real user is compared, since someone who impersonates us is still someone else.
   if (!event || ownUsers.includes(event.user?.username ?? '') || isDryRun(event)) return undefined;
   const { apiGroup = '', resource, subresource, namespace } = event.objectRef;
   if (apiGroup !== GROUP_OF[resource]) return undefined;

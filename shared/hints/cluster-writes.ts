@@ -51,10 +51,10 @@ interface Batch {
 
 type Readers = ReadonlyMap<string, readonly Reader<KubernetesSource>[]>;
 
-/** A watcher asks for each event that it receives. */
+/** Cached, because a watcher calls `sourcesIn` for each event that it receives. */
 const knownReaders = new WeakMap<Deployment['replications'], Map<string, Readers>>();
 
-/** Those who read a source in the cluster, by its namespace. */
+/** The readers of the cluster's Secrets and ConfigMaps, by the source's namespace. */
 export function sourcesIn(deployment: Deployment, cluster: string): Readers {
   const byCluster =
     knownReaders.get(deployment.replications) ??

@@ -1,6 +1,7 @@
 // What a spoke sends home, and how home reads it. A bus may store it, so it holds only trimmed events.
 import * as z from 'zod';
 import type { Deployment } from '../generators/deployment.js';
+import { chunksOf } from '../model/groups.js';
 import { ownUsernames } from '../model/installation.js';
 import type { Job } from '../model/job.js';
 import { isAt } from '../model/place.js';
@@ -38,15 +39,10 @@ export function forwardedSecretEvent(input: unknown, region: string): Forwarded[
 export function forwardedAuditLog(log: AuditLog, installation: string, region: string): Forwarded[] {
   const ownUsers = ownUsernames(installation);
   const writes = log.events.flatMap((event) => trimAuditEvent(event, ownUsers) ?? []);
-  const forwarded: Forwarded[] = [];
-  for (let start = 0; start < writes.length; start += MAX_WRITES_PER_EVENT) {
-    const events = writes.slice(start, start + MAX_WRITES_PER_EVENT);
-    forwarded.push({
-      type: 'Audit Logged',
-      detail: { format: FORMAT, region, logGroup: log.logGroup, events },
-    });
-  }
-  return forwarded;
+  return chunksOf(writes, MAX_WRITES_PER_EVENT).map((events) => ({
+    type: 'Audit Logged',
+    detail: { format: FORMAT, region, logGroup: log.logGroup, events },
+  }));
 }
 
 /** EventBridge vouches for the sender's account, so a spoke can speak only of what is declared there. */
@@ -54,7 +50,7 @@ export function forwardedJobs(deployment: Deployment, input: unknown, now: numbe
   const { data: forwarded } = forwardedSchema.safeParse(input);
   if (!forwarded) return [];
   const place = { account: forwarded.account, region: forwarded.detail.region };
-  // Home has rules of its own, and nobody speaks for it.
+  // Home gets its own events directly, so no spoke may report any for it.
   if (isAt(place, {}, deployment.config.home)) return [];
   return forwarded['detail-type'] === 'Secret Changed'
     ? secretEventJobs(deployment, { ...forwarded.detail.event, ...place }, now)

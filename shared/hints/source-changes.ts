@@ -8,7 +8,7 @@ import type { KindName, Specs } from '../sources/kinds.js';
 
 export interface Reader<Spec> {
   readonly declared: Declared;
-  /** Of a variant. */
+  /** The variant, if the source has cluster variables. */
   readonly member?: string;
   readonly source: Source;
   readonly spec: Spec;

@@ -27,7 +27,7 @@ const MAX_PROBLEMS = 20;
 
 type ClientOf = (kind: string) => SourceClient;
 
-export interface Observed {
+interface Observed {
   readonly source: BoundSource;
   readonly read: Result<Observation>;
 }
@@ -79,13 +79,16 @@ export async function checkSource(
 }
 
 async function rightsProblems(client: Cluster, config: Config, cluster: ClusterConfig): Promise<Problem[]> {
-  const rights = workerRights(config, cluster);
-  const answers = await pMap(rights, (right) => client.allows(right), { concurrency: READ_CONCURRENCY });
-  const unanswered = answers.flatMap((answer) => (answer.kind === 'unknown' ? answer.problem : []));
+  const answers = await pMap(
+    workerRights(config, cluster),
+    async (right) => ({ right, answer: await client.allows(right) }),
+    { concurrency: READ_CONCURRENCY },
+  );
+  const unanswered = answers.flatMap(({ answer }) => (answer.kind === 'unknown' ? answer.problem : []));
   if (unanswered.length > 0) return distinct(unanswered);
-  const lacking = rights
-    .filter((_, index) => answers[index]?.kind === 'found' && !answers[index].value)
-    .map(({ verb, resource }) => `${verb} ${resource}`);
+  const lacking = answers
+    .filter(({ answer }) => answer.kind === 'found' && !answer.value)
+    .map(({ right }) => `${right.verb} ${right.resource}`);
   if (lacking.length === 0) return [];
   return [
     {

@@ -7,7 +7,7 @@ import type { Unit } from '../model/unit.js';
 
 const UNITS_PER_POLL = 50;
 
-/** Sources in a cluster are polled apart from all others, since it may hang. So are those of tenants. */
+/** Each source cluster has its own lane, since it may hang. Tenants' sources are polled apart too. */
 const pollLaneOf = ({ spec, policy }: Unit): string =>
   [policy.tenant && 'tenants', spec.sources.find(({ location }) => location)?.location?.split('/')[0]].join(
     ':',
@@ -22,7 +22,7 @@ export const pollJobs = (all: readonly Unit[]): Job[] =>
     })),
   );
 
-/** A look at every source. It also takes up the deliveries that are unfinished. */
+/** The jobs that observe every source. They also take up the deliveries that are unfinished. */
 export function sourceJobs(deployment: Deployment): Job[] {
   const active = activeIn(deployment);
   const polls = pollJobs(active.flatMap(({ set, units }) => (set ? [] : units)));

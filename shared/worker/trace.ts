@@ -22,7 +22,7 @@ export function isRunaway({ kind, hops = 0 }: Job, { telemetry }: Pick<Ports, 't
   return true;
 }
 
-/** The ports for one job. A job or a log line that names another change keeps that one. */
+/** Ports that put this job's change id on the jobs and log lines that it makes, unless they already have one. */
 export function traced<T extends Pick<Ports, 'queue' | 'telemetry'>>(ports: T, job: Job): T {
   const { queue, telemetry } = ports;
   const hops = (job.hops ?? 0) + 1;
