@@ -125,5 +125,6 @@ export async function sweep(job: SweepJob, ports: EnginePorts): Promise<void> {
     }),
   };
   measureSweep(ports, job, cluster, record);
-  if (!(await write(ports, sweepKey(name), record, item))) await ports.queue.send([again]);
+  if (!(await write(ports, sweepKey(name), record, item)))
+    await ports.queue.send([{ ...again, hintedAt: ports.now() }]);
 }
