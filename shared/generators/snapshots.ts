@@ -3,7 +3,7 @@ import { SNAPSHOT_KEY_PREFIX } from '../model/installation.js';
 import type { Item } from '../model/ports.js';
 import type { Head } from '../model/records.js';
 import { sameJson } from '../state/digest.js';
-import { deleteQuietly, headKey, type TablePorts, update, write } from '../state/records.js';
+import { deleteQuietly, headKey, read, type TablePorts, update, write } from '../state/records.js';
 
 export async function storeSnapshot(ports: TablePorts, body: unknown): Promise<string> {
   const key = SNAPSHOT_KEY_PREFIX + ports.randomId();
@@ -31,6 +31,10 @@ export async function replacePart(
       ? pointAt(head, keys)
       : undefined,
   );
-  await deleteQuietly(ports.table, written ? (partOf(seen)?.keys ?? []) : keys);
+  // A write that seemed to lose may have landed, so only the head can say which snapshots are unused.
+  const [head] = written ? [written] : await read(ports.table, [headKey]);
+  const used = (head && partOf(head.body)?.keys) ?? [];
+  const unused = [...(partOf(seen)?.keys ?? []), ...keys].filter((key) => !used.includes(key));
+  await deleteQuietly(ports.table, unused);
   return written;
 }

@@ -141,7 +141,10 @@ export interface Item<T = unknown> {
 export interface Table {
   /** One answer per key, in order. */
   get(keys: readonly string[]): Promise<(Item | undefined)[]>;
-  /** Writes only if the stored version is `expected` (or, for `undefined`, there is no item). */
+  /**
+   * Writes only if the stored version is `expected` (or, for `undefined`, there is no item). False means that
+   * someone else wrote last: this write may have landed before theirs, and its answer been lost.
+   */
   put(key: string, item: Item, expected: string | undefined): Promise<boolean>;
   delete(key: string): Promise<void>;
 }

@@ -4,7 +4,9 @@ import type { Config, Replication } from '../../shared/config/schema.js';
 import { deploy } from '../../shared/worker/deploy.js';
 import { readHolds } from '../../shared/commands/requests.js';
 import { readStatus } from '../../shared/commands/status.js';
+import { snapshotKeysOf } from '../../shared/generators/load.js';
 import type { Job } from '../../shared/model/job.js';
+import type { Head } from '../../shared/model/records.js';
 import { configOf, Fleet } from './fleet.js';
 import { unseal } from './model/cluster.js';
 
@@ -385,4 +387,33 @@ test('the sweep sends no job for a tenant whose status is true', async () => {
   const calls = fleet.recordCalls();
   await fleet.sweep();
   expect(calls.filter(({ by }) => by.job?.kind === 'report')).toEqual([]);
+});
+
+test("a set keeps its roster when the write that stored it landed, but seemed to lose to another set's", async () => {
+  const { fleet, hub, secrets } = setUp();
+  const others = { ...TEAMS, name: 'others', from: { secretsManager: { pattern: 'others/{name}' } } };
+  await fleet.deploy(configOf(TEAMS, others));
+  await fleet.settle(600_000);
+  fleet.inject({ method: 'table.put', subject: 'head' }, { kind: 'stall', ms: 12_000, afterEffect: true }, 1);
+  secrets.put('teams/one', 'first', SHARED);
+  await fleet.advance(2000);
+  secrets.put('others/two', 'second');
+  await fleet.settle(60_000);
+  const head = fleet.table.items.get('head')!.body as Head;
+  expect(snapshotKeysOf(head).filter((key) => !fleet.table.items.has(key))).toEqual([]);
+  expect([hub.read('app/one'), hub.read('app/two')]).toEqual([{ value: 'first' }, { value: 'second' }]);
+});
+
+test("a set forgets a member that is gone, though another replication's deletes are held", async () => {
+  const { fleet, hub, secrets } = setUp();
+  secrets.put('db', 'one');
+  secrets.put('teams/stays', 'one', SHARED);
+  secrets.put('teams/goes', 'one', SHARED);
+  await fleet.deploy(configOf(DB, TEAMS));
+  await fleet.deploy(configOf({ ...DB, to: [{ ...DB.to[0]!, namespaces: ['typo'] }] }, TEAMS));
+  secrets.tag('teams/goes', { share: 'no' });
+  await fleet.settle(600_000);
+  await fleet.sweep();
+  expect([hub.read('app/db'), hub.read('app/goes')]).toEqual([{ value: 'one' }, undefined]);
+  expect([...fleet.table.items.keys()].filter((key) => key.includes('teams/goes'))).toEqual([]);
 });

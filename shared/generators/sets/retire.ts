@@ -29,11 +29,16 @@ export async function unitsToRetire(
     (unit) => isVacant(deployment, unit, records.get(unit.id)) && records.get(unit.id)?.outbox.length === 0,
   );
   if (vacant.length === 0) return [];
-  // A copy whose delete is held would bring its member back at once.
   const prunes = await readEach(
     ports.table,
     deployment.clusters.map(({ name }) => name),
     pruneKey,
   );
-  return [...prunes.values()].some(({ held }) => held.length > 0) ? [] : vacant;
+  const holds = [...prunes.values()].flatMap(({ held }) => held);
+  // A copy whose delete is held would bring its member back at once. A hold that is too long to list may have any.
+  if (holds.some(({ count, copies }) => count > copies.length)) return [];
+  const heldNames = new Set(
+    holds.flatMap(({ copies }) => copies.map(({ subject }) => subject.split('/').at(-1))),
+  );
+  return vacant.filter(({ spec }) => !spec.targets.some(({ name }) => heldNames.has(name)));
 }

@@ -31,6 +31,9 @@ const thrown = (problem: Problem): never => {
 
 const readOf = <T>(value: T | undefined): Read<T> => (value === undefined ? ABSENT : found(value));
 
+/** The SDK repeats a put whose answer is this late. If someone has written since, the put seems to have lost. */
+const PUT_REPEATED_AFTER_MS = 10_000;
+
 const metadataOf = ({ type: _type, data: _data, immutable: _immutable, ...metadata }: LiveSecret) =>
   metadata satisfies SecretMetadata;
 
@@ -218,11 +221,13 @@ export class Container {
     return {
       get: (keys) =>
         this.call('table.get', undefined, keys.join(), thrown, () => keys.map((key) => items.get(key))),
-      put: (key, { version, body }, expected) => {
+      put: async (key, { version, body }, expected) => {
         const json = world.serialize('table', body);
-        return this.call('table.put', undefined, key, thrown, () =>
+        const repeatedAt = world.clock.now + PUT_REPEATED_AFTER_MS;
+        const isWritten = await this.call('table.put', undefined, key, thrown, () =>
           world.table.put(key, version, json, expected),
         );
+        return isWritten && (world.clock.now < repeatedAt || items.get(key)?.version === version);
       },
       delete: (key) => this.call('table.delete', undefined, key, thrown, () => void items.delete(key)),
     };
