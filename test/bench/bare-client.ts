@@ -9,8 +9,8 @@ export interface BareWork {
   readonly concurrency: number;
   /** So many of the smallest AWS calls to make first, one after another. */
   readonly aws?: { readonly settings: DynamoDBClientConfig; readonly calls: number };
-  /** A path to read before the writes. */
-  readonly read?: string;
+  /** Paths to read side by side, before the writes. The answers are not parsed. */
+  readonly reads?: readonly string[];
   readonly copies: readonly { readonly namespace: string; readonly name: string }[];
   /** Base64. */
   readonly value: string;
@@ -38,7 +38,7 @@ export async function handler(work: BareWork): Promise<void> {
     dynamoDb ??= new DynamoDBClient(work.aws.settings);
     await dynamoDb.send(new ListTablesCommand());
   }
-  if (work.read) await send(work, 'GET', work.read);
+  await Promise.all((work.reads ?? []).map((path) => send(work, 'GET', path)));
   const copies = work.copies.values();
   const write = async (): Promise<void> => {
     for (const metadata of copies) {

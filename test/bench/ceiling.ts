@@ -8,7 +8,7 @@ import type { BareWork } from './bare-client.js';
 import { SETUP_CONCURRENCY, type Fleet, type Sample } from './fleet.js';
 import { newValue } from './subject.js';
 
-type Writes = Pick<BareWork, 'copies' | 'concurrency' | 'read' | 'aws'> & Partial<Pick<BareWork, 'headers'>>;
+type Writes = Pick<BareWork, 'copies' | 'concurrency' | 'reads' | 'aws'> & Partial<Pick<BareWork, 'headers'>>;
 
 export interface Ceiling {
   /** Creates a Secret of this name in each namespace, for `time` to write. */

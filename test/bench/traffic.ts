@@ -26,6 +26,9 @@ export const requestsOf = ({ kubernetes }: Traffic): string[] =>
 export const writesOf = (traffic: Traffic): number =>
   requestsOf(traffic).filter((request) => !/^(get|list) /.test(request)).length;
 
+/** Between a source's event and the first write of a copy, one after another. `one-copy` counts them. */
+export const AWS_CALLS_ON_THE_WAY = { Kubernetes: 7, 'Secrets Manager': 10 } as const;
+
 export const callsOf = ({ aws }: Traffic): string[] => aws.map(({ action }) => action);
 
 export const valueReadsOf = ({ aws }: Traffic): number =>
@@ -68,16 +71,12 @@ export function coveredMs(spans: readonly Span[], from: number, to: number): num
   return covered;
 }
 
-/** An ingest function checks its config after it has sent the hint, which waits for none of that. */
-export const awaitedCalls = ({ aws }: Traffic): AwsCall[] =>
-  aws.filter(({ caller, action }) => caller === 'worker' || action !== 'BatchGetItem');
-
 /** When a function, or the poller about to start one, was waiting on moto. */
 export function motoWaits(traffic: Traffic): Span[] {
   const receipts = traffic.polls.filter(
     ({ result }) => (result['Messages'] as unknown[] | undefined)?.length,
   );
-  return [...awaitedCalls(traffic), ...receipts].map(({ startedAt, motoMs }) => ({
+  return [...traffic.aws, ...receipts].map(({ startedAt, motoMs }) => ({
     startedAt,
     durationMs: motoMs,
   }));

@@ -14,7 +14,7 @@ import { replicator } from '../peers/replicator.js';
 import type { Report } from '../report.js';
 import { alternate, type Scenario } from '../scenario.js';
 import { fanOutOf, KINDS, replicate, rotate, type Kind } from '../subject.js';
-import { peakWorkerMb, receivedAtOf, requestsOf, valueReadsOf } from '../traffic.js';
+import { AWS_CALLS_ON_THE_WAY, peakWorkerMb, receivedAtOf, requestsOf, valueReadsOf } from '../traffic.js';
 
 const CLUSTER = 'big';
 const CONCURRENCIES = [16, 32, 64, 128];
@@ -23,7 +23,7 @@ const REPEAT_BELOW_MS = 20_000;
 const WARM_UPS = 2;
 
 interface Entry extends Contender {
-  readonly role: 'ceiling' | 'marked' | 'guarded' | 'ours' | 'peer';
+  readonly role: 'ceiling' | 'marked' | 'guarded' | 'floor' | 'ours' | 'peer';
   readonly kind?: Kind;
 }
 
@@ -43,7 +43,8 @@ async function startPeers(arena: Arena): Promise<Peer[]> {
 
 async function bareEntries(fleet: Fleet, ceiling: Ceiling): Promise<Entry[]> {
   const copies = await ceiling.seed('ceiling', fleet.namespaces(CLUSTER));
-  const ours = await secretsNamed(fleet.cluster(CLUSTER), fanOutOf('Secrets Manager', CLUSTER).name);
+  const subject = fanOutOf('Secrets Manager', CLUSTER);
+  const ours = await secretsNamed(fleet.cluster(CLUSTER), subject.name);
   const marked = {
     copies: ours.map(({ metadata: { namespace, name, labels, annotations } }) => ({
       namespace,
@@ -61,6 +62,12 @@ async function bareEntries(fleet: Fleet, ceiling: Ceiling): Promise<Entry[]> {
     ...marked,
     headers: { ...marked.headers, 'impersonate-user': user, 'impersonate-group': user },
   };
+  // What our calls cost with none of our code, and no queue between them.
+  const floor = {
+    ...guarded,
+    aws: { settings: fleet.sandbox.aws(), calls: AWS_CALLS_ON_THE_WAY[subject.kind] },
+    reads: ['/api/v1/namespaces', `/api/v1/secrets?fieldSelector=metadata.name=${subject.name}`],
+  };
   return [
     ...CONCURRENCIES.map((concurrency): Entry => ({
       name: `Bare client, ${concurrency} at once`,
@@ -73,6 +80,7 @@ async function bareEntries(fleet: Fleet, ceiling: Ceiling): Promise<Entry[]> {
       role: 'guarded',
       time: () => ceiling.time(guarded),
     },
+    { name: 'The same, after as many AWS calls and lists', role: 'floor', time: () => ceiling.time(floor) },
   ];
 }
 
@@ -118,7 +126,11 @@ function partsOf({ name, role, samples }: Result): string[] {
 
 function judge(report: Report, results: readonly Result[], ceilingMs: number): void {
   const guardedMs = msOf(results.find(({ role }) => role === 'guarded')!);
+  const floorMs = msOf(results.find(({ role }) => role === 'floor')!);
   report.note(`Guarded writes alone take ${figure(guardedMs / ceilingMs)} times the ceiling.`);
+  report.note(
+    `After our AWS calls and lists, they take ${figure(floorMs / guardedMs)} times as long as alone.`,
+  );
   for (const ours of results.filter(({ role }) => role === 'ours')) {
     const lessMoto = ours.samples.map(({ ms, motoMs }) => ms - motoMs);
     report.atMost(`${ours.name}, times a bare client's guarded writes`, msOf(ours) / guardedMs, 1.15);
@@ -192,7 +204,10 @@ export const fanOut: Scenario = async ({ sharedFleet, report, repeats, chart }) 
   judge(report, results, ceilingMs);
   // One run that is bound by a rate limit would dwarf the rest.
   const bars = results
-    .filter((it) => it.role !== 'marked' && (it.role !== 'ceiling' || msOf(it) === ceilingMs))
+    .filter(
+      (it) =>
+        it.role !== 'marked' && it.role !== 'floor' && (it.role !== 'ceiling' || msOf(it) === ceilingMs),
+    )
     .filter((it) => msOf(it) <= REPEAT_BELOW_MS)
     .map(({ name, role, samples }) => ({
       name,

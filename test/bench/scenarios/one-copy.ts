@@ -8,13 +8,12 @@ import { figure, median, spread } from '../figures.js';
 import { teams, type Fleet, type Sample } from '../fleet.js';
 import { alternate, type Scenario } from '../scenario.js';
 import { KINDS, newValue, replicate, rotate, slugOf, type Subject } from '../subject.js';
-import { awaitedCalls, coveredMs, motoWaitMs, motoWaits, receivedAtOf } from '../traffic.js';
+import { AWS_CALLS_ON_THE_WAY, coveredMs, motoWaitMs, motoWaits, receivedAtOf } from '../traffic.js';
 import { SOURCES } from '../watch.js';
 
 const SAMPLES_PER_REPEAT = 2;
 const WARM_UPS = 4;
-/** As many as lie between a Kubernetes event and its copy, and between a Secrets Manager event and its. */
-const AWS_CALLS = [6, 8];
+const AWS_CALLS = Object.values(AWS_CALLS_ON_THE_WAY);
 
 interface Latency {
   readonly ms: number;
@@ -57,7 +56,7 @@ function sinceEvent({ changedAt, ms, traffic }: Sample): Latency {
       writtenAt -
       receivedAt -
       coveredMs([...traffic.invocations, ...motoWaits(traffic)], receivedAt, writtenAt),
-    awsCalls: awaitedCalls(traffic).filter(({ startedAt }) => startedAt < writtenAt).length,
+    awsCalls: traffic.aws.filter(({ startedAt }) => startedAt < writtenAt).length,
   };
 }
 
@@ -76,7 +75,7 @@ export const oneCopy: Scenario = async ({ sharedFleet, report, repeats }) => {
   await replicate(fleet, subjects);
   const ceiling = await startCeiling(fleet, 'small');
   const bare = {
-    read: secretPath(SOURCES, 'one-small-kubernetes'),
+    reads: [secretPath(SOURCES, 'one-small-kubernetes')],
     copies: await ceiling.seed('one-ceiling', namespaces),
     concurrency: 1,
   };
