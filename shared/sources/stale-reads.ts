@@ -37,16 +37,18 @@ function accept(before: AcceptedVersion | undefined, { previous, ...seen }: Seen
 
 /**
  * A step forward is accepted at once. A step back, or a disappearance, must be seen again later.
- * So must every change, unless `isOrdered`: that is, unless a later date proves a step forward.
+ * So must every version, even the first, unless `isOrdered`: that is, unless a later date proves a step forward.
  */
 export function acceptUnlessStale(
-  before: AcceptedVersion | undefined,
+  known: AcceptedVersion | undefined,
   seen: Seen,
   read: Interval,
   isOrdered = true,
 ): AcceptedVersion {
-  if (!before || (before.version === undefined && !before.gone)) return accept(undefined, seen);
+  const before = known ?? { id: seen.id, pin: seen.pin, changedAt: 0 };
   const { unconfirmed } = before;
+  const isFirst = before.version === undefined && !before.gone && !unconfirmed;
+  if (isFirst && (isOrdered || seen.gone)) return accept(undefined, seen);
   const isDue = unconfirmed !== undefined && read.startedAt >= unconfirmed.confirmAt;
   const signature = signatureOf(seen);
   if (signature === signatureOf(before)) {

@@ -1,7 +1,7 @@
 // Parameters and paths as sources, on the modelled fleet.
 import { expect, test } from 'vitest';
 import { readStatus } from '../../shared/commands/status.js';
-import { Fleet } from './fleet.js';
+import { configOf, Fleet } from './fleet.js';
 
 const MINUTE_MS = 60_000;
 const CLUSTERS = ['hub', 'shop'];
@@ -143,4 +143,28 @@ test('a path that never rests is still copied', async () => {
     await fleet.advance(3000);
   }
   expect(copy().pass).toBe('new');
+});
+
+test('the first copy of a path is whole, though its first reads took their pages from different times', async () => {
+  const fleet = new Fleet();
+  const { parameterStore: store, clock } = fleet;
+  const hub = fleet.cluster('hub');
+  hub.putNamespace('app');
+  store.pageSize = 2;
+  for (const key of ['pass', 'user']) store.put(`/app/${key}`, key);
+  await fleet.advance(MINUTE_MS);
+  const written: unknown[] = [];
+  fleet.watchers.push({ secretChanged: () => written.push(hub.read('app/env')) });
+  // The first page has the new parameter and the second does not, so `user` falls between them.
+  fleet.weather = { ...fleet.weather, lagMs: ({ subject }) => (subject === '/app 2' ? 4000 : 0) };
+  clock.after(4500, () => store.put('/app/host', 'host'));
+  await fleet.deploy(
+    configOf({
+      name: 'env',
+      from: { parameterStore: PATH },
+      to: [{ clusters: ['*'], namespaces: ['app'], name: 'env' }],
+    }),
+  );
+  await fleet.settle(MINUTE_MS);
+  expect(written).toEqual([{ host: 'host', pass: 'pass', user: 'user' }]);
 });
