@@ -2,7 +2,7 @@
 import { readStatus, type Status } from '../../shared/commands/status.js';
 import { unseal } from './model/cluster.js';
 import { type Method, WRITES } from './model/weather.js';
-import { isOnlyStranded, survey, type Survey } from './oracle/convergence.js';
+import { hasStrandedPods, survey, type Survey } from './oracle/convergence.js';
 import { tenantOf } from './oracle/grants.js';
 import { holderOf } from './oracle/marks.js';
 import { clusterIn, originsOf, steadyClaims } from './oracle/origins.js';
@@ -63,7 +63,7 @@ function unfinished(
     if (
       state === 'InSync' ||
       state === 'Paused' ||
-      (state === 'Failed' && isOnlyStranded(name, problems, stranded)) ||
+      (state === 'Failed' && hasStrandedPods(name, problems, stranded)) ||
       (hasCause && state !== 'Halted' && state !== 'Restarting')
     )
       continue;
@@ -166,8 +166,11 @@ export async function checkIsolation(scene: Scene): Promise<void> {
   const others = scene.clusters.filter((cluster) => cluster !== lost);
   const isGated = scene.config.replications.some(({ rollout }) => rollout);
   // The source may have its usual keys again, while the copies still have those of an approved accident.
-  const held = heldPlaces(scene);
+  const places = heldPlaces(scene);
   const faults = isGated ? [] : survey(oracle.history, others).faults;
+  const isReported =
+    places.length > 0 && (await statusOf(scene)).problems.some(({ code }) => code === 'ChangeHeld');
+  const held = isReported ? places : [];
   const fault = faults.find((each) => !held.some((place) => each.startsWith(`${place} holds `)));
   if (fault) throw new Violation('one failure stays one', `with ${lost.name} cut off, ${fault}`);
   await fleet.advance(ISOLATION_LIMIT_MS);

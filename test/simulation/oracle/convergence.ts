@@ -250,21 +250,16 @@ export function isTroubled(history: History, replication: Replication): boolean 
   });
 }
 
-/** Whether nothing fails but the pods of copies that this replication gave up. They stay stale while the pause lasts. */
-export function isOnlyStranded(
+/** Whether pods are reported that use a copy which this replication gave up. They stay stale while the pause lasts. */
+export const hasStrandedPods = (
   name: string,
   problems: readonly Problem[],
   stranded: Survey['stranded'],
-): boolean {
-  const failures = problems.filter(({ code }) => code !== 'RotationFailed' && code !== 'EventsMissed');
-  return (
-    failures.length > 0 &&
-    failures.every(
-      ({ code, subject, cause }) =>
-        code === 'ConsumersStale' && cause.includes('no longer wanted') && stranded.has(`${name} ${subject}`),
-    )
+): boolean =>
+  problems.some(
+    ({ code, subject, cause }) =>
+      code === 'ConsumersStale' && cause.includes('no longer wanted') && stranded.has(`${name} ${subject}`),
   );
-}
 
 export function survey(history: History, clusters: readonly ModelCluster[]): Survey {
   const { config } = history;

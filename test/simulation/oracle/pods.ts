@@ -122,6 +122,7 @@ export class PodWatcher implements Watcher {
     // What a pod had missed by then is hidden. It is still judged for every later change.
     const isHidden = (use: SecretUse, loadedAt: number): boolean =>
       stripped !== undefined &&
+      changedAt < Number(stripped.resourceVersion) &&
       loadedAt < Number(stripped.resourceVersion) &&
       writes.slice(index).some(({ secret }) => !differFor(use, stripped.data, secret.data));
     const { apps } = this.world.cluster(cluster);

@@ -174,7 +174,9 @@ export class RestartWatcher implements Watcher {
     const restarters = this.#unstamped.has(after.uid)
       ? this.#restarters.get(`${cluster.name}/${keyOf(after)}`)
       : [];
-    const forgotten = restarters?.filter((it) => this.#disturbed.has(it)).length ?? 0;
+    const forgotten =
+      restarters?.filter((it) => this.#disturbed.has(it) || it.startedAt <= this.history.tableLostAt)
+        .length ?? 0;
     if (after.restarts.length > causes.length + forgotten) {
       const counts = `${after.restarts.length} restarts for ${causes.length} changes of data`;
       throw new Violation('restarts', `${cluster.name}/${keyOf(after)} has had ${counts}`);
