@@ -42,7 +42,7 @@ function unmarkedChange(live: LiveSecret, at: number): MarkedChange | undefined 
   return { cause: landedAt > live.createdAt ? 'repair' : 'create', at, landedAt };
 }
 
-/** No change of some keys stands in for a gap, so gaps would pile up in the mark. */
+/** A later change never replaces a gap in the mark. Gaps would pile up, so they go once no pod is awaited. */
 function withoutSettledGaps({ item }: Pass, live: LiveSecret, known: MarkedChange[]): MarkedChange[] {
   const restarts = item?.body.restarts;
   const isSettled = restarts && !awaitsPodsIn(restarts, live) && !hasRestartDue(live);

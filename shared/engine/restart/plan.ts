@@ -29,7 +29,7 @@ export interface PlannedRestart {
 /** `restart` is missing when it has never needed one, or must be left alone. */
 export type Planned = Consumer & { readonly restart?: PlannedRestart };
 
-/** A workload that does not is still stamped, so that its next pods are fresh, but nothing waits for it. */
+/** Whether a stamp replaces its pods. If not, it is still stamped for its next pods, but nothing waits for it. */
 export const rollsByItself = ({ holdback }: Workload): boolean =>
   /* guard: holdback */ holdback !== 'paused' && holdback !== 'onDelete';
 

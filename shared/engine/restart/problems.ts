@@ -83,7 +83,7 @@ function stalled(subject: string, { kind, workload }: Planned, queued: number): 
 const rationed = (subject: string, { kind, restart }: Planned): Problem => ({
   code: 'Contended',
   subject,
-  cause: `Repairs of its copies have restarted this ${kind} three times within an hour, so the next restart waits until ${new Date(restart?.notBefore ?? 0).toISOString()}.`,
+  cause: `Repairs or replacements of its copies have restarted this ${kind} three times within an hour, so the next restart waits until ${new Date(restart?.notBefore ?? 0).toISOString()}.`,
   fix: 'Stop whatever edits the copies. If its pods cannot wait, run `kubectl rollout restart` on it.',
 });
 
