@@ -36,5 +36,7 @@ export async function replacePart(
   const used = (head && partOf(head.body)?.keys) ?? [];
   const unused = [...(partOf(seen)?.keys ?? []), ...keys].filter((key) => !used.includes(key));
   await deleteQuietly(ports.table, unused);
-  return written;
+  const hasLanded =
+    head?.body.generation === seen.generation && sameJson(partOf(head.body), partOf(pointAt(seen, keys)));
+  return hasLanded ? head : undefined;
 }

@@ -65,7 +65,7 @@ export const readDeclarations = async <T>(ports: {
 
 export type TablePorts = Pick<Ports, 'table' | 'randomId'>;
 
-/** Undefined when someone else has written since `previous` was read. */
+/** Undefined when someone else has written since `previous` was read. This write may have landed before theirs. */
 export async function write<T>(
   { table, randomId }: TablePorts,
   key: Key<T>,
@@ -76,7 +76,10 @@ export async function write<T>(
   return (await table.put(key, item, previous?.version)) ? item : undefined;
 }
 
-/** For a record that has several writers. Undefined when `change` declines, or others keep writing first. */
+/**
+ * For a record that has several writers. Undefined when `change` declines, or others keep writing first. A try
+ * that seemed to lose may have landed, so `change` can be given a record that already has its change.
+ */
 export async function update<T>(
   ports: TablePorts,
   key: Key<T>,
@@ -92,7 +95,7 @@ export async function update<T>(
   return undefined;
 }
 
-/** Ignores failures: an item that is left behind is never read, and the caller's change has already taken effect. */
+/** Nothing declared uses these keys, so a failure to delete them must not fail what has already taken effect. */
 export async function deleteQuietly(table: Table, keys: readonly string[]): Promise<void> {
   await pMap(keys, (key) => table.delete(key).catch(() => undefined), { concurrency: DELETE_CONCURRENCY });
 }

@@ -7,7 +7,7 @@ import { variantsOf } from '../config/variants.js';
 import { clustersOf } from '../engine/placement.js';
 import type { Deployment, Snapshot } from '../generators/deployment.js';
 import { formerScopesAfter } from '../generators/former-scopes.js';
-import { deploymentAt, partKeysOf, snapshotKeysOf } from '../generators/load.js';
+import { deploymentAt, partKeysOf, readDeployment, snapshotKeysOf } from '../generators/load.js';
 import { storeSnapshot } from '../generators/snapshots.js';
 import type { Item, Ports, Table } from '../model/ports.js';
 import { ProblemError } from '../model/problem.js';
@@ -20,7 +20,7 @@ import { sweepJobs } from './schedule.js';
 
 type DeployPorts = Pick<Ports, 'table' | 'queue' | 'now' | 'randomId'>;
 
-/** As many as fit in the function's two minutes. A record that is left behind is never read. */
+/** As many as fit in the function's two minutes. A record that is left behind is unused until its name is declared again. */
 const MAX_DELETED_RECORDS = 20_000;
 
 /** Whether the replication means the same under both configs. A cluster that it only gains needs no new generation. */
@@ -79,41 +79,6 @@ async function intactParts(
   };
 }
 
-async function flipHead(
-  ports: DeployPorts,
-  config: Config,
-): Promise<{ before: Head | undefined; after: Item<Head>; unused: string[] }> {
-  const unused: string[] = [];
-  let before: Head | undefined;
-  const after = await records.update(ports, records.headKey, async (head) => {
-    before = head;
-    const [old] = await records.read(ports.table, head ? [head.snapshotKey as records.Key<Snapshot>] : []);
-    const snapshotKey = await storeSnapshot(ports, snapshotAfter(head, old?.body, config));
-    unused.push(snapshotKey);
-    const parts = await intactParts(ports.table, head, config);
-    const deployedAt = ports.now();
-    const generation = records.nextSequence(
-      Math.max(head?.generation ?? 0, ...(head?.registries ?? []).map((it) => it.generation)),
-      deployedAt,
-    );
-    return {
-      generation,
-      firstGeneration: head?.firstGeneration ?? generation,
-      deployedAt,
-      snapshotKey,
-      ...parts,
-      ...(head && (await formerScopesAfter(ports.table, head, old?.body, config))),
-    };
-  });
-  if (after) return { before, after, unused };
-  throw new ProblemError({
-    code: 'Contended',
-    subject: config.name,
-    cause: 'The declarations kept changing while this deploy was storing its own.',
-    fix: 'Deploy again.',
-  });
-}
-
 const recordKeys = (deployment: Deployment): string[] => [
   ...sharesOf(deployment.config).map((_, index) => records.watcherKey(index)),
   ...deployment.clusters.flatMap(({ name }) =>
@@ -134,15 +99,50 @@ const recordKeys = (deployment: Deployment): string[] => [
   ),
 ];
 
+/** `used` has the keys of every head that a try saw, since a try that seemed to lose may have landed. */
+async function flipHead(
+  ports: DeployPorts,
+  config: Config,
+): Promise<{ after: Item<Head>; used: Set<string> }> {
+  const used = new Set<string>();
+  const after = await records.update(ports, records.headKey, async (head) => {
+    const [old] = await records.read(ports.table, head ? [head.snapshotKey as records.Key<Snapshot>] : []);
+    const snapshotKey = await storeSnapshot(ports, snapshotAfter(head, old?.body, config));
+    // Once the head has moved, a job may delete the snapshots that the old deployment is read from.
+    const before = head && (await readDeployment(ports.table).catch(() => undefined));
+    const replaced = [...(head ? snapshotKeysOf(head) : []), ...(before ? recordKeys(before) : [])];
+    for (const key of [snapshotKey, ...replaced]) used.add(key);
+    const parts = await intactParts(ports.table, head, config);
+    const deployedAt = ports.now();
+    const generation = records.nextSequence(
+      Math.max(head?.generation ?? 0, ...(head?.registries ?? []).map((it) => it.generation)),
+      deployedAt,
+    );
+    return {
+      generation,
+      firstGeneration: head?.firstGeneration ?? generation,
+      deployedAt,
+      snapshotKey,
+      ...parts,
+      ...(head && (await formerScopesAfter(ports.table, head, old?.body, config))),
+    };
+  });
+  if (after) return { after, used };
+  throw new ProblemError({
+    code: 'Contended',
+    subject: config.name,
+    cause: 'The declarations kept changing while this deploy was storing its own.',
+    fix: 'Deploy again.',
+  });
+}
+
 export async function deploy(config: Config, ports: DeployPorts): Promise<void> {
   const { table } = ports;
-  const { before, after, unused } = await flipHead(ports, config);
+  const { after, used } = await flipHead(ports, config);
   const deployment = await deploymentAt(table, after);
   if (!deployment) return;
   await ports.queue.send(sweepJobs(deployment));
 
-  const old = before && (await deploymentAt(table, { version: '', body: before }).catch(() => undefined));
   const kept = new Set([...snapshotKeysOf(after.body), ...recordKeys(deployment)]);
-  const used = [...unused, ...(before ? snapshotKeysOf(before) : []), ...(old ? recordKeys(old) : [])];
-  await records.deleteQuietly(table, used.filter((key) => !kept.has(key)).slice(0, MAX_DELETED_RECORDS));
+  await records.deleteQuietly(table, [...used].filter((key) => !kept.has(key)).slice(0, MAX_DELETED_RECORDS));
 }

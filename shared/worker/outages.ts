@@ -65,9 +65,8 @@ function guardHealthy(ports: Ports, client: Cluster, cluster: string): Guard {
 
 /** The retries of the units that failed meanwhile may be minutes away, so they are woken. */
 async function endOutage(ports: Ports, cluster: string): Promise<void> {
-  const deployment = (await setOutage(ports, cluster, undefined, Boolean))
-    ? await readDeployment(ports.table)
-    : undefined;
+  await setOutage(ports, cluster, undefined, Boolean);
+  const deployment = await readDeployment(ports.table);
   await ports.queue.send(
     deployment ? sourceJobs(deployment).map((job) => ({ ...job, hintedAt: ports.now() })) : [],
   );

@@ -7,7 +7,7 @@ import { readStatus } from '../../shared/commands/status.js';
 import { snapshotKeysOf } from '../../shared/generators/load.js';
 import type { Job } from '../../shared/model/job.js';
 import type { Head } from '../../shared/model/records.js';
-import { configOf, Fleet } from './fleet.js';
+import { configOf, Fleet, sweepFunction } from './fleet.js';
 import { unseal } from './model/cluster.js';
 
 const DB: Replication = {
@@ -389,12 +389,20 @@ test('the sweep sends no job for a tenant whose status is true', async () => {
   expect(calls.filter(({ by }) => by.job?.kind === 'report')).toEqual([]);
 });
 
+const OTHERS = { ...TEAMS, name: 'others', from: { secretsManager: { pattern: 'others/{name}' } } };
+
+/** The next write of the head lands at once. Its answer is so late that the SDK repeats it. */
+const delayHeadsAnswer = (fleet: Fleet) =>
+  fleet.inject({ method: 'table.put', subject: 'head' }, { kind: 'stall', ms: 12_000, afterEffect: true }, 1);
+
+const keysWith = (fleet: Fleet, text: string) =>
+  [...fleet.table.items.keys()].filter((key) => key.includes(text));
+
 test("a set keeps its roster when the write that stored it landed, but seemed to lose to another set's", async () => {
   const { fleet, hub, secrets } = setUp();
-  const others = { ...TEAMS, name: 'others', from: { secretsManager: { pattern: 'others/{name}' } } };
-  await fleet.deploy(configOf(TEAMS, others));
+  await fleet.deploy(configOf(TEAMS, OTHERS));
   await fleet.settle(600_000);
-  fleet.inject({ method: 'table.put', subject: 'head' }, { kind: 'stall', ms: 12_000, afterEffect: true }, 1);
+  delayHeadsAnswer(fleet);
   secrets.put('teams/one', 'first', SHARED);
   await fleet.advance(2000);
   secrets.put('others/two', 'second');
@@ -415,5 +423,60 @@ test("a set forgets a member that is gone, though another replication's deletes 
   await fleet.settle(600_000);
   await fleet.sweep();
   expect([hub.read('app/db'), hub.read('app/goes')]).toEqual([{ value: 'one' }, undefined]);
-  expect([...fleet.table.items.keys()].filter((key) => key.includes('teams/goes'))).toEqual([]);
+  expect(keysWith(fleet, 'teams/goes')).toEqual([]);
+});
+
+test('a deploy whose write landed, but seemed to lose, still forgets the replications that it removed', async () => {
+  const { fleet, secrets } = setUp();
+  secrets.put('db', 'one');
+  await fleet.deploy(configOf(DB, TEAMS));
+  await fleet.settle(600_000);
+  expect(keysWith(fleet, '/db')).not.toEqual([]);
+  delayHeadsAnswer(fleet);
+  fleet.clock.after(2000, () => secrets.put('teams/one', 'one', SHARED));
+  await fleet.deploy(configOf(TEAMS));
+  expect(keysWith(fleet, '/db')).toEqual([]);
+});
+
+test('a set whose write landed, but seemed to lose, still forgets the members that it retired', async () => {
+  const { fleet, secrets } = setUp();
+  secrets.put('teams/stays', 'one', SHARED);
+  secrets.put('teams/goes', 'one', SHARED);
+  await fleet.deploy(configOf(TEAMS, OTHERS));
+  secrets.tag('teams/goes', { share: 'no' });
+  await fleet.settle(600_000);
+  expect(keysWith(fleet, 'teams/goes')).not.toEqual([]);
+  delayHeadsAnswer(fleet);
+  fleet.clock.after(2000, () => secrets.put('others/two', 'two'));
+  await fleet.run(sweepFunction);
+  await fleet.settle(60_000);
+  expect(keysWith(fleet, 'teams/goes')).toEqual([]);
+});
+
+test.each([
+  ['Secret', ''],
+  ['ConfigMap', 'configmap:'],
+] as const)('a member whose %s is held from deletion stays in its set', async (kind, prefix) => {
+  const { fleet, hub } = setUp();
+  for (const name of ['stays', 'goes']) hub.putSecret(`src/${prefix}${name}`, { data: { value: 'one' } });
+  const from = { kubernetes: { cluster: 'hub', namespace: 'src', secrets: ['*'], kind } };
+  await fleet.deploy({ ...configOf({ ...TEAMS, from, onSourceDeleted: 'delete' }), maxDeletes: 0 });
+  hub.deleteSecret(`src/${prefix}goes`);
+  await fleet.settle(600_000);
+  const calls = fleet.recordCalls();
+  await fleet.sweep();
+  expect(hub.read(`app/${prefix}goes`)).toEqual({ value: 'one' });
+  expect(calls.filter(({ method, subject }) => method === 'table.put' && subject === 'head')).toEqual([]);
+});
+
+test("a tenant's status that cannot be written is tried once for each sweep, after its own retries", async () => {
+  const { fleet, secrets } = await setUpTenant();
+  let writes = 0;
+  fleet.inject(({ method }) => method === 'writeStatus' && ++writes > 0, { kind: 'fail', code: 'Forbidden' });
+  secrets.put('db', 'two');
+  await fleet.settle(3_600_000);
+  writes = 0;
+  await fleet.sweep();
+  await fleet.settle(3_600_000);
+  expect(writes).toBe(1);
 });

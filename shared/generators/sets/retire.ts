@@ -1,6 +1,7 @@
 // A member leaves the roster once its source is gone and nothing of it is left in any cluster.
 import { isSourceGone } from '../../engine/revisions.js';
 import { type ClusterStatus, statusOf } from '../../engine/status/unit.js';
+import { qualifiedName } from '../../model/kubernetes.js';
 import type { UnitRecord } from '../../model/records.js';
 import type { Unit } from '../../model/unit.js';
 import { pruneKey, readEach, unitKey } from '../../state/records.js';
@@ -40,5 +41,5 @@ export async function unitsToRetire(
   const heldNames = new Set(
     holds.flatMap(({ copies }) => copies.map(({ subject }) => subject.split('/').at(-1))),
   );
-  return vacant.filter(({ spec }) => !spec.targets.some(({ name }) => heldNames.has(name)));
+  return vacant.filter(({ spec }) => !spec.targets.some((target) => heldNames.has(qualifiedName(target))));
 }

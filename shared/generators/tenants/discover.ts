@@ -19,7 +19,7 @@ import {
 } from '../../state/records.js';
 import { type Deployment, type DeploymentPorts, isRunning } from '../deployment.js';
 import { register, type Refusal } from './registry.js';
-import { findStaleStatuses, needsStatus, writeStatus } from './report.js';
+import { findStaleStatuses, MAX_REPORT_ATTEMPTS, needsStatus, writeStatus } from './report.js';
 import { entryProblems } from './resolve.js';
 import { registryOf, storeRegistry } from './store.js';
 import { surveyCluster, type Surveyed } from './survey.js';
@@ -83,7 +83,9 @@ function followUps({ deployment, survey, previous }: Found, stale: ReadonlySet<s
     const isRefused = entryProblems(deployment.config, entry).some(({ code }) => code === 'NotGranted');
     const isTold =
       runs && status.observedGeneration === entry.resourceGeneration && isRefusalShown === isRefused;
-    return isTold && !stale.has(replication) ? [] : [{ kind: 'report', replication }];
+    if (!isTold) return [{ kind: 'report', replication }];
+    // The next sweep is the retry. Retries of its own would overlap with that sweep's.
+    return stale.has(replication) ? [{ kind: 'report', replication, attempts: MAX_REPORT_ATTEMPTS }] : [];
   });
   const changed = [...deployment.tenants].filter(
     ([unit, entry]) =>
@@ -142,11 +144,11 @@ export async function discover(job: DiscoverJob, ports: DeploymentPorts): Promis
   let outcome = { announced: previous?.announced, isDone: !problems.some(isTransient) };
   if (surveyed.kind === 'found') {
     const updated = await updateRegistry(ports, { deployment, survey: surveyed.value, previous });
-    if (!updated) return ports.queue.send([again]);
+    if (!updated) return ports.queue.send([job]);
     const found = { deployment: updated.deployment, survey: surveyed.value, previous };
-    // The sweep makes up for a lost `report`. An event does not, since it would read every tenant's record.
+    // The sweep makes up for a lost `report`. An event or a retry does not, since it would read every tenant's record.
     const stale =
-      job.hintedAt === undefined
+      job.hintedAt === undefined && job.wakeAt === undefined
         ? await findStaleStatuses(ports, found.deployment, found.survey)
         : new Set<string>();
     await ports.queue.send(followUps(found, stale, ports.now()));
@@ -164,5 +166,5 @@ export async function discover(job: DiscoverJob, ports: DeploymentPorts): Promis
     fired: job.wakeAt,
   });
   const record = { startedAt, problems, announced: outcome.announced, attempts, wakeAt };
-  if (!(await write(ports, discoveryKey(cluster.name), record, item))) await ports.queue.send([again]);
+  if (!(await write(ports, discoveryKey(cluster.name), record, item))) await ports.queue.send([job]);
 }

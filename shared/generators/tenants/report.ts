@@ -16,7 +16,7 @@ import { ownRecord, readDeclarations, readEach, unitKey } from '../../state/reco
 import { backoff } from '../../engine/timer.js';
 
 /** About ten minutes. After that the next sweep, or the next change, tries again. */
-const MAX_ATTEMPTS = 14;
+export const MAX_REPORT_ATTEMPTS = 14;
 
 export const needsStatus = (resource: ReplicationResource, verdict: Verdict): boolean =>
   !sameJson(statusFor(resource, verdict, 0), resource.status);
@@ -101,6 +101,6 @@ export async function report(job: ReportJob, ports: DeploymentPorts): Promise<vo
   if (await tryReport(job, ports)) return;
   const attempts = (job.attempts ?? 0) + 1;
   const [delayMs] = backoff(attempts, 0);
-  if (delayMs !== undefined && attempts <= MAX_ATTEMPTS)
+  if (delayMs !== undefined && attempts <= MAX_REPORT_ATTEMPTS)
     await ports.queue.sendLater({ ...job, attempts }, delayMs);
 }
