@@ -480,3 +480,18 @@ test("a tenant's status that cannot be written is tried once for each sweep, aft
   await fleet.settle(3_600_000);
   expect(writes).toBe(1);
 });
+
+test('a copy goes that a slow write made after its replication was removed, though its record had been deleted', async () => {
+  const { fleet, hub, secrets } = setUp();
+  secrets.put('db', 'one');
+  const stop = fleet.inject({ method: 'createSecret' });
+  await fleet.deploy({ ...configOf(DB), sweep: 'off' });
+  stop();
+  const calls = fleet.recordCalls();
+  fleet.inject({ method: 'createSecret' }, { kind: 'stall', ms: 25_000 }, 1);
+  await fleet.advance(10_000);
+  await fleet.deploy({ ...configOf(), sweep: 'off' });
+  await fleet.settle(60_000);
+  expect(calls.filter(({ method }) => method === 'createSecret')).toHaveLength(1);
+  expect(hub.read('app/db')).toBeUndefined();
+});

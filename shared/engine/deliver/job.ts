@@ -174,9 +174,15 @@ async function conclude(ending: Ending): Promise<boolean> {
   return true;
 }
 
+/** The hint may be about a copy that was written after its unit was removed, and that no sweep has seen. */
+async function pruneIfRemoved({ unit, cluster, hintedAt }: DeliverJob, ports: EnginePorts): Promise<void> {
+  if (hintedAt === undefined || (await readDeclarations(ports))?.units.has(unit)) return;
+  await ports.queue.send([{ kind: 'prune', cluster, hintedAt }]);
+}
+
 export async function deliver(job: DeliverJob, ports: EnginePorts): Promise<void> {
   const assignment = await readAssignment(ports, job);
-  if (!assignment) return;
+  if (!assignment) return pruneIfRemoved(job, ports);
   await tryPublish(ports, namedRepairEvents(assignment, job.edits));
   if (assignment.item && isCovered(job, assignment))
     return ports.queue.send(jobsAfter(assignment, assignment.item.body));
@@ -186,14 +192,7 @@ export async function deliver(job: DeliverJob, ports: EnginePorts): Promise<void
   // A newer revision brings a job of its own. That covers this one, unless a write of ours landed after it.
   if (ending.supersededBy === 'revision' && !outcomes.some(wasWritten)) return;
   if (!ending.supersededBy && (await conclude(ending))) return;
-  const hintedAt = ports.now();
-  // A deploy may have removed the unit, and swept the cluster before these writes landed.
-  const mayHaveStrays =
-    ending.supersededBy !== undefined &&
-    outcomes.some(wasWritten) &&
-    !(await readDeclarations(ports))?.units.has(job.unit);
   await ports.queue.send([
-    deliverJob(assignment.unit, job.cluster, { cause: 'recheck', edits: job.edits, hintedAt }),
-    ...(mayHaveStrays ? [{ kind: 'prune', cluster: job.cluster, hintedAt } as const] : []),
+    deliverJob(assignment.unit, job.cluster, { cause: 'recheck', edits: job.edits, hintedAt: ports.now() }),
   ]);
 }
