@@ -495,3 +495,27 @@ test('a copy goes that a slow write made after its replication was removed, thou
   expect(calls.filter(({ method }) => method === 'createSecret')).toHaveLength(1);
   expect(hub.read('app/db')).toBeUndefined();
 });
+
+test('the end of an outage wakes the units that wait, though the write that ended it seemed to lose', async () => {
+  const { fleet, hub, secrets } = setUp();
+  const api = { name: 'api', from: { secretsManager: { name: 'api' } }, to: [{ ...DB.to[0]!, name: 'api' }] };
+  for (const name of ['db', 'api']) secrets.put(name, 'one');
+  await fleet.deploy(configOf(DB, api, TEAMS));
+  const outages = () => (fleet.table.items.get('head')!.body as Head).outages ?? {};
+  const heal = fleet.inject({ cluster: 'hub' }, { kind: 'fail', code: 'Timeout', afterMs: 10_000 });
+  // Their retries are then minutes apart.
+  secrets.put('db', 'two');
+  await fleet.advance(137_000);
+  secrets.put('api', 'two');
+  await fleet.advance(3_600_000);
+  heal();
+  const hasTurn = () => (outages()['hub']?.probedUntil ?? 0) > fleet.clock.now;
+  await fleet.clock.runWhile(hasTurn);
+  await fleet.clock.runWhile(() => !hasTurn());
+  delayHeadsAnswer(fleet);
+  await fleet.advance(1000);
+  expect(outages()).toEqual({});
+  secrets.put('teams/one', 'one', SHARED);
+  await fleet.advance(15_000);
+  expect([hub.read('app/db'), hub.read('app/api')]).toEqual([{ value: 'two' }, { value: 'two' }]);
+});
