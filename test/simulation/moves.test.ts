@@ -386,6 +386,17 @@ describe.each([{ name: 'ca' }, { secrets: ['c*'] }])(
       expect(blue.read('app-a/ca')).toEqual({ crt: 'one' });
     });
 
+    test('releases no copy when the replication is renamed, and updates it once the source is back', async () => {
+      const keeping = { ...replications[0], onRemoved: 'keep' };
+      const { fleet, hub, blue, deploy } = await deployed({ replications: [keeping] }, putSource);
+      hub.rebuild();
+      await deploy({ replications: [{ ...keeping, name: 'renamed' }] });
+      await fleet.settle(600_000);
+      hub.putSecret('app-a/ca', { data: { crt: 'two' } });
+      await fleet.settle(60_000);
+      expect(blue.read('app-a/ca')).toEqual({ crt: 'two' });
+    });
+
     test('has its deletes held, by sync too, when no record says where the source was', async () => {
       const { fleet, hub, blue, deploy, status, sync, approve } = await deployed({ replications }, putSource);
       hub.rebuild();

@@ -180,17 +180,17 @@ export function decide(
       undecided.find(({ job }) => job)?.replication,
       undecided.flatMap(({ job }) => job ?? []),
     );
-  if (claim !== 'deletes' && onRemoved !== 'delete') return { kind: 'release' };
-  if (owner && holdsLastGood(owner, records.get(owner.id), found))
-    return {
-      kind: 'wait',
-      cause: `It stays until ${owner.replication} has a good value for the copy's new name.`,
-    };
   // Ask the new owners too: after a rename, it is their record that found the source missing.
   const isUnproven = /* guard: unproven-deletion */ unitsConcerned(declarations, found).some((unit) => {
     const record = records.get(unit.id);
     return claimOf(unit, record, found) === 'deletes' && isDeletionUnproven(record, found);
   });
+  if (claim !== 'deletes' && onRemoved !== 'delete') return { kind: isUnproven ? 'wait' : 'release' };
+  if (owner && holdsLastGood(owner, records.get(owner.id), found))
+    return {
+      kind: 'wait',
+      cause: `It stays until ${owner.replication} has a good value for the copy's new name.`,
+    };
   return {
     kind: 'delete',
     budget: tenant || BUDGET.config,
