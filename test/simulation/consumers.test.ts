@@ -243,6 +243,23 @@ test('a copy that is deleted in the middle of a restart does not end it', async 
   expect(isClaimed()).toBe(true);
 });
 
+test('nor does one that goes before its pods could be listed, and is not made again at once', async () => {
+  const { fleet, hub, rotate, restarts, isClaimed } = await deployed();
+  hub.addWorkload('app/web', ['db']);
+  await fleet.advance(10 * MINUTE_MS);
+  const allowLists = fleet.inject({ method: 'listPods' }, { kind: 'fail', code: 'Throttled' });
+  await rotate();
+  const allowCreates = fleet.inject({ method: 'createSecret' });
+  hub.deleteSecret('app/db');
+  await fleet.advance(1000);
+  allowLists();
+  await fleet.advance(10 * MINUTE_MS);
+  expect([restarts('web'), isClaimed()]).toEqual([0, false]);
+  allowCreates();
+  await fleet.settle(20 * MINUTE_MS);
+  expect([restarts('web'), isClaimed()]).toEqual([1, true]);
+});
+
 test('nor does a copy that stays away for a while', async () => {
   const { fleet, hub, rotate, isClaimed } = await deployed();
   hub.apps.addPod('app/it', 'Pod', ['db']);

@@ -64,7 +64,7 @@ export async function listCopies(
   );
   const list = await listEach(queries, (query) => assignment.store.listMetadata(query));
   if (list.kind === 'unknown') return list;
-  const { places } = delivery;
+  const { places, repairs } = delivery;
   const isInScope = (namespace: string): boolean => namespaces?.includes(namespace) ?? true;
   const present = list.value.filter((copy) => isOwn(assignment, copy) && isInScope(copy.namespace));
   const slots = new Set(present.map(slotOf));
@@ -72,8 +72,11 @@ export async function listCopies(
     ([key]) => isInScope(namespaceIn(key)) && !slots.has(slotOfKey(key)) && !isToken(places[slotOfKey(key)]),
   );
   const prefixes = namespaces?.map(slotPrefix) ?? [''];
+  const remembered = new Set(Object.keys(marks).map(slotOfKey));
+  // A copy whose repair has failed is still missing, unless its pods can be judged by a remembered mark.
+  const awaitsRepair = (slot: string): boolean => repairs[slot]?.isDue === true && !remembered.has(slot);
   const isMissing = ([slot, entry]: [string, string]): boolean =>
-    isToken(entry) && !slots.has(slot) && prefixes.some((it) => slot.startsWith(it));
+    (isToken(entry) || awaitsRepair(slot)) && !slots.has(slot) && prefixes.some((it) => slot.startsWith(it));
   return found({
     present,
     changes: new Map([
