@@ -139,7 +139,7 @@ function joinsSetUnwatched({ history, cluster, secret }: EngineWrite): boolean {
 export class WriteWatcher implements Watcher {
   /** A write landed after its timeout, its message's visibility or a newer deploy. No event tells of our own. */
   sawLateWrite = false;
-  /** A released copy has joined a set, and no event tells of that either. Whoever refreshes clears this. */
+  /** A set has a member that no event will tell of: a released copy, or one whose read was denied. A refresh clears this. */
   hasUnseenMember = false;
   readonly #timedOutAt = new Map<Call, number>();
   readonly #floors = new Map<string, Floor>();
@@ -157,6 +157,9 @@ export class WriteWatcher implements Watcher {
 
   faulted(call: Call, fault: Fault): void {
     if (fault.kind === 'fail') this.#timedOutAt.set(call, this.clock.now + (fault.afterMs ?? 0));
+    const { job } = call.by;
+    const isLastRead = job?.kind === 'expand' && job.cause === 'timer' && call.method === 'describe';
+    this.hasUnseenMember ||= isLastRead && fault.kind === 'fail' && fault.code === 'SourceDenied';
   }
 
   called({ cluster, method, by }: Call): void {
