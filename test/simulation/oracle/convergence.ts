@@ -181,7 +181,17 @@ const isKeptByPause = ({ config }: History, place: Place): boolean =>
   isGivenUp(place) &&
   config.replications.some((each) => each.paused && mayWant(each, place.cluster, place.namespace));
 
-/** A source, a tenant's copy, or a place that waits for a pause to end. */
+/** A ConfigMap in a cluster where the config has none, and of which only a table that is now lost knew. */
+function isForgotten(history: History, { cluster, live }: Place): boolean {
+  const targets = history.config.replications.flatMap(({ to }) => to);
+  return (
+    live?.objectKind === 'ConfigMap' &&
+    history.place(cluster.name, keyOf(live)).some(({ at, state }) => state && at < history.tableLostAt) &&
+    !targets.some((it) => it.kind === 'ConfigMap' && matches(it.clusters, cluster.name, cluster.labels))
+  );
+}
+
+/** A source, a tenant's copy, a forgotten copy, or a place that waits for a pause to end. */
 function isLeftAlone(history: History, place: Place): boolean {
   const { cluster, namespace, name, holder } = place;
   const { config } = history;
@@ -191,6 +201,7 @@ function isLeftAlone(history: History, place: Place): boolean {
     tenantOf(holder) !== undefined ||
     replicationIn(config, holder)?.paused === true ||
     [replicationIn(config, holder), ...near].some((each) => isStarved(history, each)) ||
+    isForgotten(history, place) ||
     isKeptByPause(history, place) ||
     (isGivenUp(place) && awaitsGoodValue(history, place))
   );
