@@ -177,6 +177,20 @@ describe('formerly', () => {
     expect(other.hub.read('app-b/shared')).toBeUndefined();
   });
 
+  test("leaves a tenant's copy elsewhere with its resource in the former cluster, though that cannot be seen", async () => {
+    const { fleet, hub, blue, green, restore, deploy } = await deployed(WITH_TENANTS, declare);
+    restore();
+    green.putSecret('app-a/own', { data: { pass: 'two' } });
+    blue.resources.uninstall();
+    fleet.table.items.clear();
+    await deploy({ clusters: [HUB, BLUE, GREEN] });
+    await fleet.settle(60_000);
+    expect([hub, green].map((it) => it.read('app-b/shared'))).toEqual([{ pass: 'one' }, { pass: 'two' }]);
+    await deploy({ clusters: [HUB, GREEN] });
+    await fleet.settle(60_000);
+    expect(hub.read('app-b/shared')).toEqual({ pass: 'two' });
+  });
+
   test("gives a tenant neither a neighbour's copy nor the config's", async () => {
     const { green, restore, deploy } = await deployed({ ...WITH_TENANTS, replications: [DB] }, declare);
     restore();
