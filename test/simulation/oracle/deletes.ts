@@ -1,5 +1,6 @@
 // Whether the engine had grounds to delete a copy, or to let go of it.
 import type { Replication } from '../../../shared/config/schema.js';
+import { replicationOf } from '../../../shared/model/job.js';
 import { INJECTED } from '../scenario/names.js';
 import { holderOf, markedSource, nameOf } from './marks.js';
 import { type Claim, claimsIn, dataText, type Input, type Reading, readingOf } from './meaning.js';
@@ -63,9 +64,15 @@ function isBeingReplaced(write: EngineWrite): boolean {
     immutable
       ? data.has(INJECTED) || fingerprint !== `${type} ${dataText(data)}`
       : !fingerprint.startsWith(`${type} `);
-  return [
-    ...new Set([...holderDeclarations(write), ...write.configs.flatMap(({ replications }) => replications)]),
-  ]
+  // A new holder may still be at an earlier declaration, behind a wave.
+  const { job } = write.by;
+  const writer = job?.kind === 'deliver' ? replicationOf(job.unit) : undefined;
+  const ofWriter = write.history.declarations.flatMap(({ state }) => {
+    const replication = replicationIn(state, writer);
+    return replication?.rollout ? replication : [];
+  });
+  const present = write.configs.flatMap(({ replications }) => replications);
+  return [...new Set([...holderDeclarations(write), ...ofWriter, ...present])]
     .flatMap((replication) => claimsByView(write, replication).flat())
     .flatMap((claim) => [...originsOf(write.history, claim, (input) => firstPosition(write, input))])
     .some(({ expected }) => needsIt(expected.fingerprint));
