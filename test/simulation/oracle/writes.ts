@@ -97,6 +97,8 @@ function checkOwnership(write: EngineWrite): void {
 /** The keys that some scenario config asks for. */
 const ASKED_FOR = ['team', 'colour', 'note', 'share', 'owner'];
 
+const LAST_APPLIED = 'kubectl.kubernetes.io/last-applied-configuration';
+
 function checkClean(write: EngineWrite): void {
   const { before, secret } = write;
   for (const list of ['ownerReferences', 'finalizers'] as const) {
@@ -113,6 +115,8 @@ function checkClean(write: EngineWrite): void {
     for (const key in { ...before?.[map], ...secret[map] }) {
       if (!before && earlier.some(({ state }) => holderOf(write.cluster.name, state) && key in state![map]))
         continue;
+      // It holds the old value, so an adoption takes it off.
+      if (key === LAST_APPLIED && !(key in secret[map]) && !holderOf(write.cluster.name, before)) continue;
       if (
         secret[map][key] !== before?.[map][key] &&
         !isMark(key) &&
