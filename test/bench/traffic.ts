@@ -26,7 +26,7 @@ export const requestsOf = ({ kubernetes }: Traffic): string[] =>
 export const writesOf = (traffic: Traffic): number =>
   requestsOf(traffic).filter((request) => !/^(get|list) /.test(request)).length;
 
-/** Between a source's event and the first write of a copy, one after another. `one-copy` counts them. */
+/** Between a source's event and the first write of a copy, one after another. One more runs beside them. */
 export const AWS_CALLS_ON_THE_WAY = { Kubernetes: 7, 'Secrets Manager': 10 } as const;
 
 export const callsOf = ({ aws }: Traffic): string[] => aws.map(({ action }) => action);
