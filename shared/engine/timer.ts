@@ -28,6 +28,10 @@ export const retryAt = (problems: readonly Problem[], attempts: number, now: num
 export const nextAttempts = (problems: readonly Problem[], before: number = 0): number =>
   problems.some(isRetried) ? before + 1 : 0;
 
+/** Whether the job is neither a retry's timer nor the result of an event. */
+export const isScheduled = ({ hintedAt, wakeAt }: Job): boolean =>
+  hintedAt === undefined && wakeAt === undefined;
+
 /** Whether the job is a timer that its record no longer names. */
 export const isStaleTimer = ({ wakeAt }: Job, recorded: number | undefined): boolean =>
   wakeAt !== undefined && wakeAt !== recorded;

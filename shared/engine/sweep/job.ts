@@ -11,7 +11,7 @@ import { leftoverNotices, untakenNotices } from '../deliver/takeover.js';
 import { forgetEmptyScopes } from '../former-scopes.js';
 import { type Inventory, inventoryProblems, takeInventory } from '../inventory.js';
 import { activeCluster, deliverJob, wantsCopy } from '../placement.js';
-import { isHintCovered, isStaleTimer, nextAttempts, retryAt, setTimer } from '../timer.js';
+import { isHintCovered, isScheduled, isStaleTimer, nextAttempts, retryAt, setTimer } from '../timer.js';
 import { findDrift } from './drift.js';
 import { probeFeed, silenceMsOf, silenceProblems } from './heartbeat.js';
 
@@ -21,10 +21,6 @@ export function mayBeUnwanted(declarations: Declarations, found: FoundCopy): boo
   if (found.copy.terminating || ownership.kind === 'protected') return false;
   return ownership.kind === 'revoked' || !ownership.owner || !wantsCopy(ownership.owner.spec, found);
 }
-
-/** Whether it is neither a retry's timer nor a stand-in for an event. */
-const isScheduled = ({ hintedAt, wakeAt }: SweepJob): boolean =>
-  hintedAt === undefined && wakeAt === undefined;
 
 /** Enqueues the work that the inventory calls for, and returns the digests of the shards that need none. */
 async function compare(

@@ -2,7 +2,7 @@
 import pMap from 'p-map';
 import { tenantName } from '../../config/tenant-names.js';
 import { activeCluster } from '../../engine/placement.js';
-import { backoff, isHintCovered, isStaleTimer, setTimer } from '../../engine/timer.js';
+import { backoff, isHintCovered, isScheduled, isStaleTimer, setTimer } from '../../engine/timer.js';
 import type { DiscoverJob, Job } from '../../model/job.js';
 import type { Cluster } from '../../model/ports.js';
 import { isTransient } from '../../model/problem.js';
@@ -147,10 +147,9 @@ export async function discover(job: DiscoverJob, ports: DeploymentPorts): Promis
     if (!updated) return ports.queue.send([job]);
     const found = { deployment: updated.deployment, survey: surveyed.value, previous };
     // The sweep makes up for a lost `report`. An event or a retry does not, since it would read every tenant's record.
-    const stale =
-      job.hintedAt === undefined && job.wakeAt === undefined
-        ? await findStaleStatuses(ports, found.deployment, found.survey)
-        : new Set<string>();
+    const stale = isScheduled(job)
+      ? await findStaleStatuses(ports, found.deployment, found.survey)
+      : new Set<string>();
     await ports.queue.send(followUps(found, stale, ports.now()));
     const announced = registryOf(found.deployment, cluster.name)?.generation;
     // A sweep that ran before these resources were known took their restored copies for unwanted.
