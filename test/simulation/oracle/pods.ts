@@ -120,10 +120,9 @@ export class PodWatcher implements Watcher {
     if (tamperedAt > changedAt) return undefined;
     const stripped = this.#stripped.get(`${cluster}/${key}`);
     // What a pod had missed by then is hidden. It is still judged for every later change.
-    const isHidden = (use: SecretUse, loadedAt: number): boolean =>
+    const isHidden = (use: SecretUse): boolean =>
       stripped !== undefined &&
       changedAt < Number(stripped.resourceVersion) &&
-      loadedAt < Number(stripped.resourceVersion) &&
       writes.slice(index).some(({ secret }) => !differFor(use, stripped.data, secret.data));
     const { apps } = this.world.cluster(cluster);
     const reloads = ({ namespace, owner, annotations }: ModelPod): boolean =>
@@ -137,7 +136,7 @@ export class PodWatcher implements Watcher {
             loaded &&
             loaded.revision < changedAt &&
             loaded.revision > tamperedAt &&
-            !isHidden(use, loaded.revision) &&
+            !isHidden(use) &&
             writes.slice(index).every(({ secret }) => differFor(use, loaded.data, secret.data)),
         ),
       );
