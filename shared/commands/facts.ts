@@ -63,7 +63,7 @@ export async function readFacts(
     units: declared.units.map((unit) => ({
       declarations,
       unit,
-      record: ownRecord(declarations, records.get(unit.id)),
+      record: ownRecord(declarations, unit, records.get(unit.id)),
     })),
     setRecord: sets.get(declared.replication.name),
   }));

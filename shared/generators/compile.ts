@@ -92,7 +92,8 @@ function cachedCopyScopes(config: Config): Deployment['copyScopesIn'] {
 /** Give the `previous` result, so that a change to one roster or tenant compiles only that. */
 export function compileDeployment(head: Head, parts: Parts, previous?: Deployment): Deployment {
   const known = previous?.snapshotKey === head.snapshotKey ? previous : undefined;
-  const { generations: _generations, ...declaredConfig } = parts.snapshot;
+  const { generations: _generations, firstGenerations = {}, ...declaredConfig } = parts.snapshot;
+  const added = new Map(Object.entries(firstGenerations));
   const config = known?.config ?? declaredConfig;
   const all = compileAll(head, config, parts, known);
   const replications = new Map(all.map((it) => [it.replication.name, it]));
@@ -117,6 +118,7 @@ export function compileDeployment(head: Head, parts: Parts, previous?: Deploymen
     namedSources: new Set(
       named.flatMap(({ spec }) => spec.sources.flatMap(({ location }) => location ?? [])),
     ),
+    firstGenerationOf: (replication) => added.get(replication) ?? head.firstGeneration,
     hasNamedAccess: (cluster) => hasNamedAccess(config, cluster),
     copyScopesIn: cachedCopyScopes(config),
     unitsNaming: (name) => byCopyName.get(name) ?? [],

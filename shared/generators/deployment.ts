@@ -13,6 +13,8 @@ import type { TenantEntry } from './tenants/entry.js';
 export type Snapshot = Config & {
   /** By replication, the generation of an earlier deploy that declared it just as this one does. */
   readonly generations?: Readonly<Record<string, number>>;
+  /** For each replication that a later deploy added, the lowest generation that it can have had. */
+  readonly firstGenerations?: Readonly<Record<string, number>>;
 };
 
 /** The members of one set. */

@@ -16,8 +16,8 @@ export interface FoundCopy {
 export type Ownership =
   /** Nobody may have it there, so it goes whatever its marks say. */
   | { readonly kind: 'revoked'; readonly holdReason?: HoldReason }
-  /** Whoever declared it is paused or out of sight. */
-  | { readonly kind: 'protected' }
+  /** Whoever declared it is paused or out of sight. If it may return for this very copy, no successor inherits it. */
+  | { readonly kind: 'protected'; readonly mayReturn: boolean }
   | {
       readonly kind: 'ordinary';
       /** Absent when its unit no longer exists. */
@@ -42,6 +42,8 @@ export interface Declarations extends Head {
   readonly units: ReadonlyMap<UnitId, Unit>;
   /** The `location` of each source that the config names. These are never written. */
   readonly namedSources: ReadonlySet<string>;
+  /** No record of the replication is older, unless it is left from an earlier one of its name, or a lost table. */
+  firstGenerationOf(replication: string): number;
   /** Whether the worker's rights there cover only what the config names. */
   hasNamedAccess(cluster: ClusterConfig): boolean;
   /** Where the config and its tenants may have copies in this cluster. */

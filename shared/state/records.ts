@@ -1,9 +1,11 @@
 // The table's keys, and typed access to what is under them.
 import pMap from 'p-map';
+import type { Declarations } from '../model/declarations.js';
 import { HEAD_KEY } from '../model/installation.js';
 import type { UnitId } from '../model/job.js';
 import type { Item, Ports, Table } from '../model/ports.js';
 import type * as records from '../model/records.js';
+import type { Unit } from '../model/unit.js';
 import type { WatcherRecord } from '../model/watch.js';
 
 const DELETE_CONCURRENCY = 16;
@@ -100,11 +102,16 @@ export async function deleteQuietly(table: Table, keys: readonly string[]): Prom
   await pMap(keys, (key) => table.delete(key).catch(() => undefined), { concurrency: DELETE_CONCURRENCY });
 }
 
-/** Ignores a record that is older than this table: a worker that outlived a lost table may have written it here. */
+/**
+ * Ignores a record that is older than its replication. A worker may have outlived a lost table, or a deploy may
+ * have died before it deleted the records of what it removed.
+ */
 export const ownRecord = (
-  { firstGeneration }: records.Head,
+  declarations: Declarations,
+  { replication }: Unit,
   record: records.UnitRecord | undefined,
-): records.UnitRecord | undefined => (record && record.generation >= firstGeneration ? record : undefined);
+): records.UnitRecord | undefined =>
+  record && record.generation >= declarations.firstGenerationOf(replication) ? record : undefined;
 
 /** Never behind the clock, so it goes on rising after the table is lost. */
 export const nextSequence = (previous: number | undefined, now: number): number =>

@@ -20,7 +20,7 @@ import { sweepJobs } from './schedule.js';
 
 type DeployPorts = Pick<Ports, 'table' | 'queue' | 'now' | 'randomId'>;
 
-/** As many as fit in the function's two minutes. A record that is left behind is unused until its name is declared again. */
+/** As many as fit in the function's two minutes. A record that is left behind is never used again. */
 const MAX_DELETED_RECORDS = 20_000;
 
 /** Whether the replication means the same under both configs. A cluster that it only gains needs no new generation. */
@@ -46,6 +46,17 @@ function isUnchanged(old: Config, config: Config, replication: Replication): boo
   );
 }
 
+function firstGenerationsAfter(head: Head, old: Snapshot, config: Config): Record<string, number> {
+  const known = new Map(Object.entries(old.firstGenerations ?? {}));
+  const oldNames = new Set(old.replications.map(({ name }) => name));
+  return Object.fromEntries(
+    config.replications.flatMap(({ name }) => {
+      const first = oldNames.has(name) ? known.get(name) : head.generation + 1;
+      return first === undefined ? [] : [[name, first]];
+    }),
+  );
+}
+
 function snapshotAfter(head: Head | undefined, old: Snapshot | undefined, config: Config): Snapshot {
   if (!head || !old || old.name !== config.name || !sameJson(old.home, config.home)) return config;
   const hasSameGrants = sameJson([old.tenants, old.clusters], [config.tenants, config.clusters]);
@@ -57,6 +68,7 @@ function snapshotAfter(head: Head | undefined, old: Snapshot | undefined, config
   return {
     ...config,
     generations: Object.fromEntries(unchanged.map((name) => [name, known.get(name) ?? head.generation])),
+    firstGenerations: firstGenerationsAfter(head, old, config),
   };
 }
 

@@ -438,6 +438,30 @@ test('a deploy whose write landed, but seemed to lose, still forgets the replica
   expect(keysWith(fleet, '/db')).toEqual([]);
 });
 
+test('a replication that is declared again gives no later wave its earlier value, though its records were left', async () => {
+  const { fleet, hub, secrets } = setUp();
+  const prod = fleet.cluster('prod');
+  prod.putNamespace('app');
+  const inWaves: Config = {
+    ...configOf({ ...DB, rollout: { waves: [{ clusters: ['hub'], soak: '10m' }] } }),
+    clusters: ['hub', 'prod'].map((name) => ({ name, eks: { name } })),
+  };
+  secrets.put('db', 'revoked');
+  await fleet.deploy(inWaves);
+  await fleet.settle(900_000);
+  const stop = fleet.inject({ method: 'table.delete' });
+  await fleet.deploy({ ...inWaves, replications: [] });
+  stop();
+  expect(keysWith(fleet, 'replication/db')).not.toEqual([]);
+  secrets.put('db', 'new');
+
+  await fleet.deploy(inWaves);
+  await fleet.deploy({ ...inWaves, maxDeletes: 10 });
+  expect([hub.read('app/db'), prod.read('app/db')]).toEqual([{ value: 'new' }, undefined]);
+  await fleet.settle(900_000);
+  expect(prod.read('app/db')).toEqual({ value: 'new' });
+});
+
 test('a set whose write landed, but seemed to lose, still forgets the members that it retired', async () => {
   const { fleet, secrets } = setUp();
   secrets.put('teams/stays', 'one', SHARED);

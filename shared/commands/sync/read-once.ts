@@ -9,11 +9,6 @@ export function readingOnce(clientOf: EnginePorts['source']): EnginePorts['sourc
     const client = clientOf(kind, declarations);
     return {
       ...client,
-      accept(before, seen, read) {
-        const accepted = client.accept(before, seen, read);
-        // A run sets no timer, so it cannot wait for a second read to confirm a first version.
-        return accepted.version === undefined && !accepted.gone ? seen : accepted;
-      },
       async read(source, version) {
         const key = JSON.stringify([source, version.address, version.version]);
         const read = reads.get(key) ?? (await client.read(source, version));

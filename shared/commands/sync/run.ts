@@ -6,6 +6,7 @@ import { leftoverNotices } from '../../engine/deliver/takeover.js';
 import { inventoryProblems, takeInventory } from '../../engine/inventory.js';
 import { mayBeUnwanted } from '../../engine/sweep/job.js';
 import type { Deployment, DeploymentPorts } from '../../generators/deployment.js';
+import { isStillServed } from '../../generators/tenants/copies.js';
 import type { TenantEntry } from '../../generators/tenants/entry.js';
 import type { FoundCopy } from '../../model/declarations.js';
 import type { Job } from '../../model/job.js';
@@ -24,6 +25,7 @@ import {
   declareTenants,
   removalNotices,
 } from './deployed.js';
+import { acceptingFirstRead } from './first-read.js';
 import { drain } from './memory-queue.js';
 import { LOCAL_HEAD, memoryTable } from './memory-table.js';
 import { readingOnce } from './read-once.js';
@@ -94,7 +96,7 @@ function localPorts(
   return {
     ...engine,
     writer: 'sync',
-    source: readingOnce(options.dryRun ? withStandIns(engine.source) : engine.source),
+    source: acceptingFirstRead(readingOnce(options.dryRun ? withStandIns(engine.source) : engine.source)),
     limits: { problems: Infinity, heldDeletes: Infinity },
     store: (declarations, address) =>
       recorded(engine.store(declarations, address), address.cluster.name, recording),
@@ -104,7 +106,9 @@ function localPorts(
         deployment && {
           ...deployment,
           ownershipOf: (found) =>
-            isLeft(deployment, options, found) ? { kind: 'protected' } : deployment.ownershipOf(found),
+            isLeft(deployment, options, found)
+              ? { kind: 'protected', mayReturn: isStillServed(deployment, found) }
+              : deployment.ownershipOf(found),
         }
       );
     },

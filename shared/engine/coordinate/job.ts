@@ -180,7 +180,7 @@ export async function coordinate(job: CoordinateJob, ports: EnginePorts): Promis
     return ports.queue.send([{ kind: 'prune', cluster: job.delivered, hintedAt: ports.now() }]);
   if (!declarations || !unit || /* guard: paused-unit */ unit.paused) return;
   const subject = { ports, declarations, unit, job };
-  const stored = ownRecord(declarations, item?.body);
+  const stored = ownRecord(declarations, unit, item?.body);
   // The two were not read at one instant, and an older declaration must never become a newer revision.
   if (stored && stored.generation > unit.generation) return ports.queue.send([job]);
   if (item && stored && isCovered(subject, stored)) return flushOutbox(subject, item);

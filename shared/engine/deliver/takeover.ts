@@ -1,18 +1,10 @@
 // Copies that were made under a former name of their cluster, or of the cluster whose tenant declares them.
 import type { Declarations, FoundCopy } from '../../model/declarations.js';
 import { keyOf, type SecretMetadata } from '../../model/kubernetes.js';
-import { ANNOTATION, holderOf, LABEL, restoredFrom } from '../../model/marks.js';
+import { LABEL, restoredFrom } from '../../model/marks.js';
 import type { Problem } from '../../model/problem.js';
 import type { Unit } from '../../model/unit.js';
 import { wantsCopy } from '../placement.js';
-
-/** Whether the copy was made in this cluster, for a resource in a cluster that is still declared. */
-function isStillServed({ installation, clusters }: Declarations, { cluster, copy }: FoundCopy): boolean {
-  const [home] = copy.annotations[ANNOTATION.declaredBy]?.split('/') ?? [];
-  return (
-    holderOf(copy, installation, cluster.name) !== undefined && clusters.some(({ name }) => name === home)
-  );
-}
 
 /** The replication in its marks comes first. No copy passes between tenants, or between a tenant and the config. */
 export function mayInherit(
@@ -23,8 +15,7 @@ export function mayInherit(
   const holder = found.copy.labels[LABEL.replication] ?? '';
   if (holder === replication) return true;
   const ownership = declarations.ownershipOf(found);
-  // A resource that cannot be seen, as while its CRD is away, may still want its copy.
-  if (ownership.kind === 'protected' && isStillServed(declarations, found)) return false;
+  if (ownership.kind === 'protected' && ownership.mayReturn) return false;
   const isKin = policy.tenant
     ? /* guard: own-predecessor */ policy.formerNames?.includes(holder) === true
     : ownership.kind === 'ordinary' && !ownership.tenant;

@@ -1,6 +1,6 @@
 // What the grants and the registry say of a copy that a tenant's replication holds.
 import { sourceMarkOf, wantsCopy } from '../../engine/placement.js';
-import { ANNOTATION } from '../../model/marks.js';
+import { ANNOTATION, holderOf } from '../../model/marks.js';
 import type { Deployment } from '../deployment.js';
 import { nameInId, sourceId } from '../../config/replication.js';
 import { tenantName } from '../../config/tenant-names.js';
@@ -66,6 +66,13 @@ export function tenantOwnership(deployment: Deployment, found: FoundCopy, holder
   return /* guard: same-crd */ registry && registry.definitionUid === annotations[ANNOTATION.definition]
     ? 'ordinary'
     : 'protected';
+}
+
+/** Whether the copy was made in this cluster, for a resource in a cluster that is still declared. */
+export function isStillServed({ installation, clusters }: Deployment, found: FoundCopy): boolean {
+  const holder = holderOf(found.copy, installation, found.cluster.name);
+  const declarer = holder === undefined ? undefined : declarerOn(found, holder);
+  return clusters.some(({ name }) => name === declarer?.cluster);
 }
 
 /** Takes the `@ACCOUNT/REGION` out of each source id. */

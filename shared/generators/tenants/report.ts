@@ -42,7 +42,7 @@ function verdictOn(
   records: ReadonlyMap<string, UnitRecord>,
 ): Verdict {
   const unit = declarations.units.get(tenantName(entry));
-  const record = unit && ownRecord(declarations, records.get(unit.id));
+  const record = unit && ownRecord(declarations, unit, records.get(unit.id));
   return {
     installation: declarations.installation,
     cluster: entry.cluster,
