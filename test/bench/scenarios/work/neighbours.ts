@@ -44,11 +44,14 @@ const PACES: Record<Ground, Pace> = {
   },
 };
 
-/** Times rotations in the present condition, and reports at once, since a backlog may take long to drain. */
+/**
+ * Times rotations in the present condition, and reports at once, since a backlog may take long to drain. An onset
+ * is timed from its first moment, and has no target.
+ */
 type Measure = (
   condition: string,
   clusters?: readonly string[],
-  options?: { readonly isJudged: boolean },
+  options?: { readonly isOnset: boolean },
 ) => Promise<void>;
 
 /** The first condition that it measures is the quiet one. */
@@ -68,13 +71,13 @@ async function rotations(stage: Stage, pace: Pace, clusters: readonly string[]):
 
 function measureOn(stage: Stage, pace: Pace, report: Report): Measure {
   let quietMs: number | undefined;
-  return async (condition, clusters = stage.clusters, { isJudged } = { isJudged: true }) => {
-    const latencies = await rotations(stage, pace, clusters);
+  return async (condition, clusters = stage.clusters, { isOnset } = { isOnset: false }) => {
+    const latencies = await rotations(stage, isOnset ? { ...pace, leadMs: 0 } : pace, clusters);
     const ms = pace.statistic === 'median' ? median(latencies) : Math.max(...latencies);
     const what = `${condition}, ${titleOf(stage.size)} ${pace.title}`;
     if (latencies.includes(Infinity)) {
       report.target(`${what}: rotation ${latencies.length} took over ${figure(pace.limitMs)} ms`, false);
-    } else if (quietMs === undefined || !isJudged) {
+    } else if (quietMs === undefined || isOnset) {
       report.note(`${what}: ${spread(latencies)} ms.`);
     } else {
       report.atMost(
@@ -128,7 +131,7 @@ export const hungClusters = timed(async (stage, measure) => {
   await stage.hanging(hung, async () => {
     // A sweep adds its own jobs for the hung clusters. Until one has timed out, nothing can know of the hang.
     await stage.startSweep();
-    await measure('While half the clusters begin to hang', healthy, { isJudged: false });
+    await measure('While half the clusters begin to hang', healthy, { isOnset: true });
     await measure('With half the clusters hung', healthy);
   });
   await stage.settle();
