@@ -1,5 +1,5 @@
 // What an API server would refuse, found before any copy is touched.
-import type { Sealed } from '../model/sealed.js';
+import { dataBytes, type Sealed } from '../model/sealed.js';
 import type { Content } from '../model/source.js';
 import { refusal } from './refusal.js';
 
@@ -83,8 +83,7 @@ export const dataTooLarge = (id: string): Error =>
 export function assertAcceptable(id: string, content: Content): void {
   assertTypeAllowed(id, content.type);
   assertRequiredKeys(id, content);
-  const dataBytes = [...content.data.values()].reduce((total, value) => total + value.byteLength, 0);
-  if (dataBytes > MAX_DATA_BYTES) throw dataTooLarge(id);
+  if (dataBytes(content.data) > MAX_DATA_BYTES) throw dataTooLarge(id);
   if (Buffer.byteLength(Object.entries(content.annotations).flat().join('')) > MAX_ANNOTATION_BYTES) {
     throw refusal(
       'TooLarge',

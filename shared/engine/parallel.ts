@@ -1,7 +1,17 @@
 import pMap, { pMapSkip } from 'p-map';
 
-/** Twice as many were no faster, and all of a cluster's lanes share one queue in its API server. */
 export const WRITE_CONCURRENCY = 32;
+
+/**
+ * Writes that arrive together cost a cluster less, since etcd commits them as one. But its lanes share one queue
+ * in the API server, which refuses some writes if each lane sends twice this many.
+ */
+export const ROTATION_CONCURRENCY = 64;
+const ROTATION_BYTES = 8 * 1024 * 1024;
+
+/** How many writes of this size a rotation keeps in flight. Large ones would fill the worker's memory. */
+export const rotationConcurrency = (writeBytes: number): number =>
+  writeBytes * ROTATION_CONCURRENCY <= ROTATION_BYTES ? ROTATION_CONCURRENCY : WRITE_CONCURRENCY;
 
 /**
  * After a failure it starts nothing more, and throws once the rest has ended. Lambda freezes when a handler ends:
@@ -10,6 +20,7 @@ export const WRITE_CONCURRENCY = 32;
 export async function inParallel<T, R>(
   items: AsyncIterable<T> | Iterable<T>,
   work: (item: T) => Promise<R>,
+  concurrency: number = WRITE_CONCURRENCY,
 ): Promise<R[]> {
   const errors: unknown[] = [];
   async function* untilFailure(): AsyncIterable<T> {
@@ -22,9 +33,7 @@ export async function inParallel<T, R>(
     errors.push(error);
     return pMapSkip;
   };
-  const results = await pMap(untilFailure(), (item) => work(item).catch(noteFailure), {
-    concurrency: WRITE_CONCURRENCY,
-  });
+  const results = await pMap(untilFailure(), (item) => work(item).catch(noteFailure), { concurrency });
   if (errors.length > 0) throw errors[0];
   return results;
 }

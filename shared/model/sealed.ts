@@ -44,6 +44,9 @@ export class Sealed {
 
 export type SecretData = ReadonlyMap<string, Sealed>;
 
+export const dataBytes = (data: SecretData): number =>
+  [...data.values()].reduce((total, value) => total + value.byteLength, 0);
+
 export const sameData = (a: SecretData, b: SecretData): boolean =>
   a.size === b.size && [...a].every(([key, value]) => value.equals(b.get(key)));
 

@@ -8,7 +8,7 @@ export const digestOf = (lines: readonly string[]): string =>
   sha256(lines.toSorted().join('\n')).toString('hex').slice(0, 24);
 
 /** 48 bits, for what is stored once for each copy. */
-export const shortDigest = (text: string): string => sha256(text).toString('base64url', 0, 6);
+export const shortDigest = (text: string): string => hash('sha256', text, 'base64url').slice(0, 8);
 
 /** Spreads names evenly over at most 256 buckets. */
 export const bucketOf = (name: string, buckets: number): number => sha256(name).readUInt8() % buckets;

@@ -15,7 +15,7 @@ import type { Problem } from '../../model/problem.js';
 import type { Expiry } from '../../model/records.js';
 import { ABSENT, found, type Read } from '../../model/result.js';
 import type { UnitTarget } from '../../model/unit.js';
-import { inParallel } from '../parallel.js';
+import { inParallel, rotationConcurrency } from '../parallel.js';
 import { byName, sourceMarkOf, wantedPlaces, type Wanted } from '../placement.js';
 import { isClosed } from '../revisions.js';
 import { copyQueries, isConfined, isOwn } from './assignment.js';
@@ -70,6 +70,10 @@ const placeOf = ({ objectKind, namespace, name }: ObjectName): ObjectName => ({
   name,
 });
 
+/** Whether a new revision meets copies that were verified, so that its value will be needed. */
+const isRotation = ({ item, revision }: Pass): boolean =>
+  item !== undefined && item.body.current > 0 && item.body.revision !== revision.sequence;
+
 /** The verdict on a place that needs no value. */
 function settledVerdict(pass: Pass, scope: Scope, { wanted, occupant }: Placement): Verdict | undefined {
   if (occupant.kind === 'unknown') return failed(occupant.problem);
@@ -87,6 +91,7 @@ async function convergeAll(
   pass: Pass,
   scope: Scope,
   batches: AsyncIterable<readonly Placement[]> | Iterable<readonly Placement[]>,
+  concurrency?: number,
 ): Promise<Outcome[]> {
   async function prepare(placement: Placement): Promise<(fence: Fence) => Promise<Outcome>> {
     const { wanted, occupant } = placement;
@@ -106,7 +111,7 @@ async function convergeAll(
       if (scope.isStopped()) return;
     }
   }
-  return inParallel(tasks(), (task) => task());
+  return inParallel(tasks(), (task) => task(), concurrency);
 }
 
 /** Converges the copies page by page, as they are listed, so that no more than a page of data is in memory. */
@@ -140,7 +145,10 @@ async function updateExisting(
     }
     seen.isAll = true;
   }
-  const outcomes = await convergeAll(pass, scope, placements());
+  const content = isRotation(pass) ? await pass.content() : undefined;
+  const concurrency =
+    content?.kind === 'found' ? rotationConcurrency(pass.store.writeBytes(content.value)) : undefined;
+  const outcomes = await convergeAll(pass, scope, placements(), concurrency);
   const expiry = seen.sample && earliestExpiry(sourceMarkOf(pass.spec), seen.sample.data);
   return {
     outcomes,
@@ -218,13 +226,10 @@ async function runListed(
 }
 
 export async function runPass(pass: Pass, scope: Scope): Promise<PassResult> {
-  const { ports, cluster, item, revision } = pass;
-  const expectsWrites =
-    item !== undefined && item.body.current > 0 && item.body.revision !== revision.sequence;
   const [namespaces, pages] = await Promise.all([
-    ports.cluster(cluster).listNamespaces(scope.namespace),
+    pass.ports.cluster(pass.cluster).listNamespaces(scope.namespace),
     listCopies(pass, copyQueries(pass, scope.namespace), scope.known),
-    expectsWrites && pass.content(),
+    isRotation(pass) && pass.content(),
   ]);
   if (namespaces.kind === 'unknown') return { kind: 'unlisted', outcomes: [], problem: namespaces.problem };
   return runListed(pass, scope, namespaces.value, pages);

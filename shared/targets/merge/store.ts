@@ -1,4 +1,5 @@
 // Copies that are some keys of a Secret or a ConfigMap that someone else owns. That is never created or deleted.
+import { MAX_DATA_BYTES } from '../../content/acceptance.js';
 import {
   type LiveSecret,
   type ObjectKind,
@@ -99,6 +100,8 @@ export function mergeStore(
       return read.kind === 'found' ? found(livePartOf(site, read.value, replication)) : read;
     },
     holds: (live, content) => sameData(live.data, content.data),
+    // The owner's keys are written back too.
+    writeBytes: () => MAX_DATA_BYTES,
     // The engine hands back only what this store gave it.
     overlapping: (live, content) => overlappingParts(site, live as LivePart, content),
     plan: (wanted, live) => planPart(site, { ...wanted, objectKind }, live as LivePart | undefined),

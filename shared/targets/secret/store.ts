@@ -1,6 +1,7 @@
 // Copies that are whole Secrets or ConfigMaps.
 import { type ObjectKind, type SecretBody, versionOf } from '../../model/kubernetes.js';
 import type { Cluster, Write } from '../../model/ports.js';
+import { dataBytes } from '../../model/sealed.js';
 import type { TargetStore } from '../../model/target.js';
 import type { Site } from './adoption.js';
 import { holdsContent, planSecret } from './plan.js';
@@ -20,6 +21,7 @@ export const objectStore = (client: Cluster, site: Site, objectKind?: ObjectKind
   get: (name, options) => client.getSecret({ ...name, objectKind }, options),
   holds: holdsContent,
   overlapping: (live) => [live],
+  writeBytes: ({ data }) => dataBytes(data),
   plan: (wanted, live) => planSecret(site, { ...wanted, objectKind }, live),
   remove: (copy) => client.deleteSecret({ ...copy, objectKind }),
 

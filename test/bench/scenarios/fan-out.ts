@@ -1,7 +1,7 @@
 // One change to 1,000 namespaces, beside the ceiling and the peers.
 import { writeFileSync } from 'node:fs';
 import { secretsNamed } from '../../../sandbox/demo/objects.js';
-import { WRITE_CONCURRENCY } from '../../../shared/engine/parallel.js';
+import { ROTATION_CONCURRENCY } from '../../../shared/engine/parallel.js';
 import { eksIdentity } from '../../../shared/model/installation.js';
 import { startCeiling, type Ceiling } from '../ceiling.js';
 import { barChart } from '../chart.js';
@@ -54,7 +54,7 @@ async function bareEntries(fleet: Fleet, ceiling: Ceiling): Promise<Entry[]> {
     })),
     // These are our own copies. A second field manager would make them dearer to write.
     headers: { 'user-agent': 'secretcast' },
-    concurrency: WRITE_CONCURRENCY,
+    concurrency: ROTATION_CONCURRENCY,
   };
   // Has to pass what guards our writes: RBAC, fair queuing and the admission policy.
   const user = eksIdentity(INSTALLATION);
