@@ -146,6 +146,10 @@ export interface CheckJob extends AnyJob {
   readonly name: string;
 }
 
+export interface ReconnectJob extends AnyJob {
+  readonly kind: 'reconnect';
+}
+
 export type Job =
   | CoordinateJob
   | DeliverJob
@@ -158,7 +162,8 @@ export type Job =
   | DiscoverJob
   | ReportJob
   | HeartbeatJob
-  | CheckJob;
+  | CheckJob
+  | ReconnectJob;
 
 /** What a log line says of the job that it is about. */
 export const namesIn = (job: Job): Record<string, string | undefined> => ({

@@ -19,10 +19,10 @@ export interface Registry {
   readonly prunes: readonly string[];
 }
 
-/** A cluster or a service that did not answer. */
+/** A cluster that did not answer. */
 export interface Outage {
   readonly problem: Problem;
-  /** Until then, one job is finding out whether it is back. */
+  /** When it is next tried. */
   readonly probedUntil: number;
 }
 

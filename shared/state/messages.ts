@@ -67,6 +67,7 @@ export const jobSchema: z.ZodType<Job> = z.discriminatedUnion('kind', [
   anyJob.extend({ kind: z.literal('report'), replication: name, attempts: time.optional() }),
   inCluster.extend({ kind: z.literal('heartbeat'), at: time }),
   anyJob.extend({ kind: z.literal('check'), subject: z.enum(['cluster', 'source']), name }),
+  anyJob.extend({ kind: z.literal('reconnect') }),
 ]);
 
 /** The FIFO group. Jobs of one group run one at a time, which gives each record a single writer. */
@@ -86,6 +87,8 @@ export function groupOf(job: Job): string {
       return `${job.kind}/${job.replication}`;
     case 'check':
       return `check/${job.subject}/${job.name}`;
+    case 'reconnect':
+      return job.kind;
     case 'prune':
     case 'sweep':
     case 'namespace':

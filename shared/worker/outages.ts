@@ -1,47 +1,29 @@
 // A cluster that hangs would hold a worker for each job that calls it. So the first job to find it out says so in
-// the head, which every job reads anyway. The others then fail at once, while one at a time tries the cluster again.
-import { readDeployment } from '../generators/load.js';
+// the head, which every job reads anyway. The others then fail at once, until `reconnect` gets an answer.
 import { AUDIT_PROBE } from '../model/installation.js';
-import type { Job } from '../model/job.js';
 import type { LiveSecret } from '../model/kubernetes.js';
 import type { Cluster, Item, Ports } from '../model/ports.js';
 import { isUnanswered, type Problem } from '../model/problem.js';
 import type { Head, Outage } from '../model/records.js';
 import { found, type Read, type Result, unknown } from '../model/result.js';
 import { headKey, update } from '../state/records.js';
-import { sourceJobs } from './schedule.js';
 
 /** A read that fails after this long was not refused: it got no answer. */
 const HUNG_MS = 5000;
 /** One large list can time out in a cluster that is well, so a small read must hang too. */
 const CONFIRM_TIMEOUT_MS = 2000;
-/** A job that tries the cluster has this long to itself. */
-const TURN_MS = 60_000;
 
-/** A brief read has a short limit of its own, so it proves nothing and never waits for a turn. */
+/** A brief read has a short limit of its own, so it proves nothing. */
 type Guard = <R extends Read<unknown>>(
   read: () => Promise<R>,
   isBrief?: boolean,
 ) => Promise<R | Result<never>>;
 
-const silenceOf = (read: Read<unknown>): Problem | undefined =>
+export const silenceOf = (read: Read<unknown>): Problem | undefined =>
   read.kind === 'unknown' && isUnanswered(read.problem) ? read.problem : undefined;
 
-/** Sets or clears the cluster's outage, if the one in the table passes `isExpected`. */
-async function setOutage(
-  ports: Ports,
-  cluster: string,
-  next: Outage | undefined,
-  isExpected: (present: Outage | undefined) => boolean,
-): Promise<boolean> {
-  const written = await update(ports, headKey, (head) => {
-    const { [cluster]: present, ...others } = head?.outages ?? {};
-    return head && isExpected(present)
-      ? { ...head, outages: { ...others, ...(next && { [cluster]: next }) } }
-      : undefined;
-  });
-  return written !== undefined;
-}
+const outageOf = ({ outages = {} }: Head, cluster: string): Outage | undefined =>
+  Object.hasOwn(outages, cluster) ? outages[cluster] : undefined;
 
 /** For a cluster that is thought to be well. Once it hangs, this job's later reads fail at once. */
 function guardHealthy(ports: Ports, client: Cluster, cluster: string): Guard {
@@ -49,7 +31,11 @@ function guardHealthy(ports: Ports, client: Cluster, cluster: string): Guard {
   async function confirm(silence: Problem): Promise<Problem | undefined> {
     if (!silenceOf(await client.getSecret(AUDIT_PROBE, { timeoutMs: CONFIRM_TIMEOUT_MS }))) return undefined;
     const problem = { ...silence, subject: cluster };
-    await setOutage(ports, cluster, { problem, probedUntil: ports.now() }, (present) => !present);
+    await update(ports, headKey, (head) =>
+      head && !outageOf(head, cluster)
+        ? { ...head, outages: { ...head.outages, [cluster]: { problem, probedUntil: ports.now() } } }
+        : undefined,
+    );
     return problem;
   }
   return async (read, isBrief) => {
@@ -63,33 +49,12 @@ function guardHealthy(ports: Ports, client: Cluster, cluster: string): Guard {
   };
 }
 
-/** The retries of the units that failed meanwhile may be minutes away, so they are woken. */
-async function endOutage(ports: Ports, cluster: string): Promise<void> {
-  await setOutage(ports, cluster, undefined, Boolean);
-  const deployment = await readDeployment(ports.table);
-  await ports.queue.send(
-    deployment ? sourceJobs(deployment).map((job) => ({ ...job, hintedAt: ports.now() })) : [],
-  );
-}
-
-/** For a cluster that has an outage. Only a job that gets the turn calls it, and only until a read hangs. */
-function guardHung(ports: Ports, cluster: string, { problem, probedUntil }: Outage, mayTry: boolean): Guard {
-  const isFree = (until: number = 0): boolean => until <= ports.now();
-  const takeTurn = async (): Promise<boolean> =>
-    mayTry &&
-    isFree(probedUntil) &&
-    setOutage(ports, cluster, { problem, probedUntil: ports.now() + TURN_MS }, (present) =>
-      isFree(present?.probedUntil),
-    );
-  let hasTurn: Promise<boolean> | undefined;
-  let ending: Promise<void> | undefined;
-  return async (read, isBrief) => {
-    if (!isBrief) hasTurn ??= takeTurn();
-    if (!(await hasTurn)) return unknown(problem);
-    const result = await read();
-    if (silenceOf(result)) hasTurn = Promise.resolve(false);
-    else await (ending ??= endOutage(ports, cluster));
-    return result;
+/** For a cluster that has an outage. A try is overdue when the outage is new, or when its timer was lost. */
+function guardHung({ queue, now }: Ports, { problem, probedUntil }: Outage): Guard {
+  let sent: Promise<void> | undefined;
+  return async () => {
+    if (probedUntil <= now()) await (sent ??= queue.send([{ kind: 'reconnect' }]));
+    return unknown(problem);
   };
 }
 
@@ -120,23 +85,18 @@ interface OutageWatch extends Pick<Ports, 'cluster'> {
   readonly noteHead: (head: Item<Head> | undefined) => void;
 }
 
-export function watchForOutages(ports: Ports, job: Job): OutageWatch {
+export function watchForOutages(ports: Ports): OutageWatch {
   const clients = new Map<string, Cluster>();
-  let outages: Head['outages'];
+  let head: Head | undefined;
   return {
-    noteHead: (head) => void (outages = head?.body.outages),
+    noteHead: (item) => void (head = item?.body),
     cluster(config) {
       const { name } = config;
       const known = clients.get(name);
       if (known) return known;
       const client = ports.cluster(config);
-      const outage = outages && Object.hasOwn(outages, name) ? outages[name] : undefined;
-      // A job that waited for another cluster would hold up the lane of its own.
-      const mayTry = !('cluster' in job) || job.cluster === name;
-      const watched = guarded(
-        client,
-        outage ? guardHung(ports, name, outage, mayTry) : guardHealthy(ports, client, name),
-      );
+      const outage = head && outageOf(head, name);
+      const watched = guarded(client, outage ? guardHung(ports, outage) : guardHealthy(ports, client, name));
       clients.set(name, watched);
       return watched;
     },

@@ -17,6 +17,7 @@ import { sourceClient } from '../sources/clients.js';
 import { TARGET_STORES } from '../targets/stores.js';
 import { check } from './check.js';
 import { watchForOutages } from './outages.js';
+import { reconnect } from './reconnect.js';
 import { isRunaway, traced } from './trace.js';
 
 /** A record holds 400 KiB, and a unit's has the problems of every cluster. */
@@ -64,6 +65,8 @@ export function dispatch(job: Job, ports: DeploymentPorts): Promise<void> {
       return recordHeartbeat(job, ports);
     case 'check':
       return check(job, ports);
+    case 'reconnect':
+      return reconnect(ports);
   }
 }
 
@@ -71,9 +74,9 @@ export function dispatch(job: Job, ports: DeploymentPorts): Promise<void> {
 export async function runJob(job: Job, untraced: Ports): Promise<void> {
   const ports = traced(untraced, job);
   if (isRunaway(job, ports)) return;
-  // `doctor` asks whether a cluster answers now.
-  if (job.kind === 'check') return check(job, enginePorts(ports));
-  const { cluster, noteHead } = watchForOutages(ports, job);
+  // These ask whether a cluster answers now.
+  if (job.kind === 'check' || job.kind === 'reconnect') return dispatch(job, enginePorts(ports));
+  const { cluster, noteHead } = watchForOutages(ports);
   const engine = enginePorts({ ...ports, cluster });
   return dispatch(job, {
     ...engine,

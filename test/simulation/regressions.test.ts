@@ -533,9 +533,8 @@ test('the end of an outage wakes the units that wait, though the write that ende
   secrets.put('api', 'two');
   await fleet.advance(3_600_000);
   heal();
-  const hasTurn = () => (outages()['hub']?.probedUntil ?? 0) > fleet.clock.now;
-  await fleet.clock.runWhile(hasTurn);
-  await fleet.clock.runWhile(() => !hasTurn());
+  const { probedUntil } = outages()['hub']!;
+  await fleet.clock.runWhile(() => outages()['hub']?.probedUntil === probedUntil);
   delayHeadsAnswer(fleet);
   await fleet.advance(1000);
   expect(outages()).toEqual({});

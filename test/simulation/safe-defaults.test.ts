@@ -383,3 +383,32 @@ test.each(['as a target', 'as a source'])(
     expect(await codes()).toEqual([]);
   },
 );
+
+test('clusters that hang hold one worker between them, and each is served within two minutes of answering', async () => {
+  const replications = Array.from({ length: 5 }, (_, index) => copyOf(`r${index}`));
+  const { fleet } = await deployed(replications, { clusters: 6 });
+  const [back, ...mends] = ['c1', 'c2', 'c3', 'c4', 'c5'].map((cluster) =>
+    fleet.inject({ cluster }, { kind: 'fail', code: 'Timeout', afterMs: 30_000 }),
+  );
+  const rotateAll = (password: string) =>
+    replications.forEach(({ name }) => fleet.secretsManager.put(name, { password }));
+  rotateAll('two');
+  await fleet.advance(30 * MINUTE);
+  const waiting = new Set<string | undefined>();
+  fleet.watchers.push({ faulted: ({ by }) => waiting.add(by.job?.kind) });
+  rotateAll('three');
+  await fleet.advance(30 * MINUTE);
+  expect([...waiting]).toEqual(['reconnect']);
+
+  back!();
+  await fleet.advance(2 * MINUTE);
+  expect(replications.map(({ name }) => fleet.cluster('c1').read(`app-0/${name}`))).toEqual(
+    replications.map(() => ({ password: 'three' })),
+  );
+  for (const mend of mends) mend();
+  await fleet.advance(4 * MINUTE);
+  const jobs: unknown[] = [];
+  fleet.watchers.push({ invoked: ({ job }) => jobs.push(job) });
+  await fleet.advance(30 * MINUTE);
+  expect(jobs).toEqual([]);
+});

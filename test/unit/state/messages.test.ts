@@ -50,6 +50,7 @@ const jobs: Job[] = [
   { kind: 'heartbeat', cluster, at: 0 },
   { kind: 'check', subject: 'cluster', name: cluster },
   { kind: 'check', subject: 'source', name: single },
+  { kind: 'reconnect' },
 ];
 
 test('the longest names are allowed, and give a unit for a replication, each member and a tenant', () => {
