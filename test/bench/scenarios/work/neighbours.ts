@@ -125,9 +125,8 @@ export const busyNeighbour = timed(async (stage, measure) => {
 });
 
 export const hungClusters = timed(async (stage, measure) => {
-  // Every other one, so that the healthy clusters' jobs are not all first in the queue.
-  const hung = stage.clusters.filter((_, index) => index % 2 === 1);
-  const healthy = stage.clusters.filter((name) => !hung.includes(name));
+  const half = Math.ceil(stage.clusters.length / 2);
+  const [healthy, hung] = [stage.clusters.slice(0, half), stage.clusters.slice(half)];
   await measure('Quiet', healthy);
   await stage.hanging(hung, async () => {
     // A sweep adds its own jobs for the hung clusters. Until one has timed out, nothing can know of the hang.
