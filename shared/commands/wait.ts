@@ -75,7 +75,7 @@ function followSets({ id }: Request): {
   return {
     isKnown: ({ declared }) => !declared.set || known.has(declared.replication.name),
     note({ declared: { replication }, setRecord }) {
-      if (!setRecord?.requests.includes(id)) return;
+      if (!setRecord?.requests.includes(id) || setRecord.problems.length > 0) return;
       const reads = Object.values(setRecord.awaited);
       const last = lastReadAt.get(replication.name) ?? Math.max(0, ...reads);
       lastReadAt.set(replication.name, last);

@@ -15,7 +15,7 @@ import type { CopyScope } from '../model/scope.js';
 import type { Metadata } from '../model/target.js';
 import type { Unit } from '../model/unit.js';
 import { kindOf } from '../sources/kinds.js';
-import type { Declared, Deployment, Roster, Snapshot } from './deployment.js';
+import { type Declared, type Deployment, type Roster, setId, type Snapshot } from './deployment.js';
 import { formerSpecsOf } from './moves.js';
 import { ownershipOf, undecidedAbout } from './ownership.js';
 import { compileSet } from './sets/members.js';
@@ -92,7 +92,12 @@ function cachedCopyScopes(config: Config): Deployment['copyScopesIn'] {
 /** Give the `previous` result, so that a change to one roster or tenant compiles only that. */
 export function compileDeployment(head: Head, parts: Parts, previous?: Deployment): Deployment {
   const known = previous?.snapshotKey === head.snapshotKey ? previous : undefined;
-  const { generations: _generations, firstGenerations = {}, ...declaredConfig } = parts.snapshot;
+  const {
+    generations: _generations,
+    firstGenerations = {},
+    keptOnRemoval,
+    ...declaredConfig
+  } = parts.snapshot;
   const added = new Map(Object.entries(firstGenerations));
   const config = known?.config ?? declaredConfig;
   const all = compileAll(head, config, parts, known);
@@ -111,6 +116,7 @@ export function compileDeployment(head: Head, parts: Parts, previous?: Deploymen
     config,
     replications,
     tenants: new Map(parts.entries.map((entry) => [tenantName(entry), entry])),
+    keptOnRemoval: new Set(keptOnRemoval),
     installation: config.name,
     clusters: config.clusters,
     maxDeletes: config.maxDeletes ?? DEFAULTS.maxDeletes,
@@ -118,7 +124,13 @@ export function compileDeployment(head: Head, parts: Parts, previous?: Deploymen
     namedSources: new Set(
       named.flatMap(({ spec }) => spec.sources.flatMap(({ location }) => location ?? [])),
     ),
-    firstGenerationOf: (replication) => added.get(replication) ?? head.firstGeneration,
+    firstGenerationOf({ id, replication, member = '' }) {
+      const roster = replications.get(replication)?.set?.roster;
+      const first = roster
+        ? (roster.firstGenerations?.[member] ?? added.get(setId(replication)))
+        : added.get(id);
+      return first ?? head.firstGeneration;
+    },
     hasNamedAccess: (cluster) => hasNamedAccess(config, cluster),
     copyScopesIn: cachedCopyScopes(config),
     unitsNaming: (name) => byCopyName.get(name) ?? [],

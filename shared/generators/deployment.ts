@@ -3,7 +3,7 @@ import type { Config, Replication, Source } from '../config/schema.js';
 import type { Variant } from '../config/variants.js';
 import type { Declarations } from '../model/declarations.js';
 import type { EnginePorts } from '../model/engine-ports.js';
-import type { UnitId } from '../model/job.js';
+import { type UnitId, unitId } from '../model/job.js';
 import type { Item } from '../model/ports.js';
 import type { Head } from '../model/records.js';
 import type { Unit } from '../model/unit.js';
@@ -13,14 +13,21 @@ import type { TenantEntry } from './tenants/entry.js';
 export type Snapshot = Config & {
   /** By replication, the generation of an earlier deploy that declared it just as this one does. */
   readonly generations?: Readonly<Record<string, number>>;
-  /** For each replication that a later deploy added, the lowest generation that it can have had. */
+  /** For each unit or set that a later deploy added, the lowest generation that it can have had. */
   readonly firstGenerations?: Readonly<Record<string, number>>;
+  /** The removed replications that kept their copies. A copy's own mark may date from before that was declared. */
+  readonly keptOnRemoval?: readonly string[];
 };
+
+/** Stands for all the members of a set. */
+export const setId = (replication: string): UnitId => unitId(replication, '*');
 
 /** The members of one set. */
 export interface Roster {
   /** The ids of their sources. One that is gone stays for as long as it has copies. */
   readonly members: readonly string[];
+  /** For each member that joined after the first listing, the set's generation at that time. */
+  readonly firstGenerations?: Readonly<Record<string, number>>;
   /** The set's generation when it was last listed. */
   readonly listedFor?: number;
   /** A digest of the last `from` that matched any secret. */
@@ -51,6 +58,7 @@ export interface Deployment extends Declarations {
   readonly replications: ReadonlyMap<string, Declared>;
   /** By the name of the replication. */
   readonly tenants: ReadonlyMap<string, TenantEntry>;
+  readonly keptOnRemoval: ReadonlySet<string>;
 }
 
 /** The engine's ports, for the jobs that need to know where units come from. */

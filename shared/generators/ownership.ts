@@ -41,11 +41,12 @@ export function ownershipOf(deployment: Deployment, found: FoundCopy): Ownership
   // A drained cluster keeps nothing for a resource that may come back.
   if ((kind === 'protected' && !found.cluster.drain) || declared?.replication.paused)
     return { kind: 'protected', mayReturn: isStillServed(deployment, found) };
+  const { onRemoved, adopt } = declared?.replication ?? {};
   return {
     kind: 'ordinary',
     tenant,
     owner: deployment.unitOf(found.copy),
-    onRemoved: declared?.replication.onRemoved,
+    onRemoved: onRemoved ?? (adopt || deployment.keptOnRemoval.has(holder) ? 'keep' : undefined),
     holdReason: declared && holdReasonOf(deployment, declared, found),
   };
 }

@@ -42,8 +42,8 @@ export interface Declarations extends Head {
   readonly units: ReadonlyMap<UnitId, Unit>;
   /** The `location` of each source that the config names. These are never written. */
   readonly namedSources: ReadonlySet<string>;
-  /** No record of the replication is older, unless it is left from an earlier one of its name, or a lost table. */
-  firstGenerationOf(replication: string): number;
+  /** No record of the unit is older, unless it is left from an earlier one with its id, or a lost table. */
+  firstGenerationOf(unit: Unit): number;
   /** Whether the worker's rights there cover only what the config names. */
   hasNamedAccess(cluster: ClusterConfig): boolean;
   /** Where the config and its tenants may have copies in this cluster. */

@@ -95,6 +95,8 @@ export interface Rollout {
   /** Since when the last wave has been waiting, through this revision and those that it superseded. */
   readonly heldSince?: number;
   readonly stalled?: true;
+  /** Workloads that were restarted since then must stay available. Unlike `heldSince`, it outlasts a broken source. */
+  readonly watchedSince?: number;
 }
 
 /** Versions that did not become a revision. An approval names `id`. */
@@ -184,6 +186,8 @@ export interface UnitRecord extends Retry {
   /** By cluster. With these, no job reads more than one cluster's records. */
   readonly reports: Readonly<Record<string, DeliveryReport>>;
   readonly pruneProblems: Readonly<Record<string, readonly Problem[]>>;
+  /** With `restart`: clusters that it no longer selects, where no `prune` has looked for its copies since. */
+  readonly leaving?: readonly string[];
   readonly behindSince?: number;
   readonly history?: History;
   readonly announced: Announced;
@@ -242,6 +246,8 @@ export interface HeldDeletes {
 
 export interface PruneRecord extends Retry {
   readonly startedAt: number;
+  /** When the last run began that could list every copy. */
+  readonly listedAt?: number;
   /** `unit` is the one whose status shows it. */
   readonly problems: readonly { readonly unit?: UnitId; readonly problem: Problem }[];
   readonly held: readonly HeldDeletes[];

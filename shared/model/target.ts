@@ -52,6 +52,8 @@ export interface TargetStore {
    * The write is planned on the first.
    */
   overlapping(live: LiveSecret, content: Content): [LiveSecret, ...LiveSecret[]];
+  /** The other copies that share its object. */
+  neighbours(live: LiveSecret): LiveSecret[];
   /** The most data that one write of this content may carry. */
   writeBytes(content: Content): number;
   plan(wanted: WantedCopy, live: LiveSecret | undefined): Step;

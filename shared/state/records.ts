@@ -103,15 +103,15 @@ export async function deleteQuietly(table: Table, keys: readonly string[]): Prom
 }
 
 /**
- * Ignores a record that is older than its replication. A worker may have outlived a lost table, or a deploy may
+ * Ignores a record that is older than its unit. A worker may have outlived a lost table, or a deploy may
  * have died before it deleted the records of what it removed.
  */
 export const ownRecord = (
   declarations: Declarations,
-  { replication }: Unit,
+  unit: Unit,
   record: records.UnitRecord | undefined,
 ): records.UnitRecord | undefined =>
-  record && record.generation >= declarations.firstGenerationOf(replication) ? record : undefined;
+  record && record.generation >= declarations.firstGenerationOf(unit) ? record : undefined;
 
 /** Never behind the clock, so it goes on rising after the table is lost. */
 export const nextSequence = (previous: number | undefined, now: number): number =>

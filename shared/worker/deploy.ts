@@ -4,11 +4,13 @@ import { setOf, targetsIn } from '../config/replication.js';
 import type { Config, Replication } from '../config/schema.js';
 import { TENANT_PREFIX } from '../config/tenant-names.js';
 import { variantsOf } from '../config/variants.js';
+import { onRemovedOf } from '../engine/deliver/marks.js';
 import { clustersOf } from '../engine/placement.js';
-import type { Deployment, Snapshot } from '../generators/deployment.js';
+import { type Deployment, setId, type Snapshot } from '../generators/deployment.js';
 import { formerScopesAfter } from '../generators/former-scopes.js';
 import { deploymentAt, partKeysOf, readDeployment, snapshotKeysOf } from '../generators/load.js';
 import { storeSnapshot } from '../generators/snapshots.js';
+import { type UnitId, unitId } from '../model/job.js';
 import type { Item, Ports, Table } from '../model/ports.js';
 import { ProblemError } from '../model/problem.js';
 import type { Head } from '../model/records.js';
@@ -22,6 +24,8 @@ type DeployPorts = Pick<Ports, 'table' | 'queue' | 'now' | 'randomId'>;
 
 /** As many as fit in the function's two minutes. A record that is left behind is never used again. */
 const MAX_DELETED_RECORDS = 20_000;
+/** The copies of those that were removed earlier have long been released. */
+const MAX_KEPT_NAMES = 2000;
 
 /** Whether the replication means the same under both configs. A cluster that it only gains needs no new generation. */
 function isUnchanged(old: Config, config: Config, replication: Replication): boolean {
@@ -46,15 +50,28 @@ function isUnchanged(old: Config, config: Config, replication: Replication): boo
   );
 }
 
+const idsIn = ({ replications, clusters }: Config): UnitId[] =>
+  replications.flatMap((it) =>
+    setOf(it) ? setId(it.name) : variantsOf(it, clusters).map(({ member }) => unitId(it.name, member)),
+  );
+
 function firstGenerationsAfter(head: Head, old: Snapshot, config: Config): Record<string, number> {
   const known = new Map(Object.entries(old.firstGenerations ?? {}));
-  const oldNames = new Set(old.replications.map(({ name }) => name));
+  const oldIds = new Set(idsIn(old));
   return Object.fromEntries(
-    config.replications.flatMap(({ name }) => {
-      const first = oldNames.has(name) ? known.get(name) : head.generation + 1;
-      return first === undefined ? [] : [[name, first]];
+    idsIn(config).flatMap((id) => {
+      const first = oldIds.has(id) ? known.get(id) : head.generation + 1;
+      return first === undefined ? [] : [[id, first]];
     }),
   );
+}
+
+function keptOnRemovalAfter(old: Snapshot, config: Config): string[] {
+  const declared = new Set(config.replications.map(({ name }) => name));
+  const keeping = old.replications.filter((it) => onRemovedOf(it) === 'keep').map(({ name }) => name);
+  return [...(old.keptOnRemoval ?? []), ...keeping]
+    .filter((name) => !declared.has(name))
+    .slice(-MAX_KEPT_NAMES);
 }
 
 function snapshotAfter(head: Head | undefined, old: Snapshot | undefined, config: Config): Snapshot {
@@ -69,6 +86,7 @@ function snapshotAfter(head: Head | undefined, old: Snapshot | undefined, config
     ...config,
     generations: Object.fromEntries(unchanged.map((name) => [name, known.get(name) ?? head.generation])),
     firstGenerations: firstGenerationsAfter(head, old, config),
+    keptOnRemoval: keptOnRemovalAfter(old, config),
   };
 }
 

@@ -36,7 +36,12 @@ test('a stack that holds the config as one string updates to lines, and rolls ba
     const [head] = await read(table, [headKey]);
     const [
       {
-        body: { generations: _generations, firstGenerations: _firstGenerations, ...stored },
+        body: {
+          generations: _generations,
+          firstGenerations: _firstGenerations,
+          keptOnRemoval: _kept,
+          ...stored
+        },
       },
     ] = await read(table, [head.body.snapshotKey]);
     expect({ id: deployed.physicalId, stored }).toEqual({

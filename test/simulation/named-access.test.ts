@@ -49,13 +49,20 @@ test('one replication may spell out the namespaces of one name, and not those of
   expect([copies(), await problems()]).toEqual([['a/x', 'team-1/y'], []]);
 });
 
-test('a renamed copy arrives once its rights do, though those of its old name have gone', async () => {
+test('a renamed copy stays until the new name has its rights, and is reported while its own are gone', async () => {
   const { fleet, rights, copies, problems, sweepFor } = setUp(['team-1']);
   const [before, after] = ['old', 'new'].map((name) => configFor({ namespaces: ['team-*'], name }));
   rights.apply(before!);
   await fleet.deploy(before!);
   await fleet.deploy(after!);
+  expect(copies()).toEqual(['team-1/old']);
   rights.apply(after!);
+  await sweepFor(10);
+  expect([copies(), await problems()]).toEqual([
+    ['team-1/new', 'team-1/old'],
+    [expect.objectContaining({ code: 'Forbidden', subject: 'hub/*/old' })],
+  ]);
+  rights.apply(configFor(...['old', 'new'].map((name) => ({ namespaces: ['team-*'], name }))));
   await sweepFor(10);
   expect([copies(), await problems()]).toEqual([['team-1/new'], []]);
 });

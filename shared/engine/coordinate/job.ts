@@ -6,18 +6,7 @@ import type { Item } from '../../model/ports.js';
 import type { Problem } from '../../model/problem.js';
 import type { DeliveryRecord, SourceState, UnitRecord } from '../../model/records.js';
 import { sameJson } from '../../state/digest.js';
-import {
-  deliveryKey,
-  headKey,
-  ownRecord,
-  pruneKey,
-  read,
-  readEach,
-  unitKey,
-  write,
-} from '../../state/records.js';
-import { reportOf } from '../deliver/assignment.js';
-import { activeCluster, clustersOf } from '../placement.js';
+import { deliveryKey, headKey, ownRecord, read, unitKey, write } from '../../state/records.js';
 import { isClosed } from '../revisions.js';
 import { measure } from '../status/measurements.js';
 import { statusOf } from '../status/unit.js';
@@ -27,8 +16,9 @@ import { namesNewAuthor, withHistory } from './history.js';
 import { confirmDeploy, isCertain, lagMsOf, observationTimes, observe, type Subject } from './observe.js';
 import { demandsOf, flushOutbox, timerJob } from './outbox.js';
 import { withReceipts } from './receipts.js';
+import { awaitPrunes, takeUpReports } from './reports.js';
 import { chooseRevision } from './revision.js';
-import { abandonRollout, advanceRollout, nextWave, wavesOf } from './rollout.js';
+import { abandonRollout, advanceRollout, startWave, wavesOf } from './rollout.js';
 import { addRequest, answerRequests, fullRound } from './rounds.js';
 
 const problemsOf = ({ problems, refused }: SourceState): Problem[] => [
@@ -69,7 +59,10 @@ async function takeUpSource(subject: Subject, previous: UnitRecord | undefined):
     generation: unit.generation,
     source: confirmDeploy(subject, source, isRedeclared),
     revisions: [newest, ...older],
-    rollout: kept?.rollout ?? { wave: 0, startedAt: now, heldSince: previous?.rollout.heldSince },
+    // The unit may have been paused, which must not use up a wave's timeout.
+    rollout: kept
+      ? { ...kept.rollout, ...(isRedeclared && { startedAt: now }) }
+      : startWave(0, now, previous?.rollout),
     rounds: isCertain(source)
       ? answerRequests(rounds, newest.sequence, source.observedAt - /* guard: read-lag */ lagMsOf(subject))
       : rounds,
@@ -79,43 +72,11 @@ async function takeUpSource(subject: Subject, previous: UnitRecord | undefined):
   };
 }
 
-/** Copies the news of one cluster into the record, and drops the reports that no longer count. */
-async function takeUpReports(
-  { ports, declarations, unit, job }: Subject,
-  record: UnitRecord,
-  delivery: DeliveryRecord | undefined,
-): Promise<UnitRecord> {
-  const selected = new Set(clustersOf(declarations, unit.spec).map(({ name }) => name));
-  const reports = {
-    ...record.reports,
-    ...(job.delivered && delivery && { [job.delivered]: reportOf(delivery) }),
-  };
-  const reread = job.pruned ? [job.pruned] : job.cause === 'sweep' ? Object.keys(record.pruneProblems) : [];
-  const prunes = await readEach(ports.table, reread, pruneKey);
-  const pruneProblems = { ...record.pruneProblems };
-  for (const name of reread)
-    pruneProblems[name] =
-      prunes.get(name)?.problems.flatMap((it) => (it.unit === unit.id ? it.problem : [])) ?? [];
-  return takeUpRefusal({
-    ...record,
-    reports: Object.fromEntries(
-      Object.entries(reports).filter(
-        ([name, it]) => selected.has(name) && (!it.isClosed || isClosed(unit, record)),
-      ),
-    ),
-    pruneProblems: Object.fromEntries(
-      Object.entries(pruneProblems).filter(
-        ([name, all]) => all.length > 0 && activeCluster(declarations, name),
-      ),
-    ),
-  });
-}
-
 function resumeIfApproved(record: UnitRecord, { resume }: CoordinateJob, now: number): UnitRecord {
   const { rollout, revisions } = record;
   const isApproved =
     rollout.halted && resume?.revision === revisions[0].sequence && resume.wave === rollout.wave;
-  return isApproved ? { ...record, rollout: { ...nextWave(rollout, now), heldSince: undefined } } : record;
+  return isApproved ? { ...record, rollout: startWave(rollout.wave + 1, now) } : record;
 }
 
 /** The record after this job, with its timer set. */
@@ -126,10 +87,8 @@ async function advance(
 ): Promise<UnitRecord> {
   const { ports, declarations, unit, job } = subject;
   const isNews = job.cause === 'progress' && stored?.generation === unit.generation;
-  const reported = await takeUpReports(
-    subject,
-    isNews ? stored : await takeUpSource(subject, stored),
-    delivery,
+  const reported = takeUpRefusal(
+    await takeUpReports(subject, isNews ? stored : await takeUpSource(subject, stored), delivery),
   );
   const now = ports.now();
   const waves = wavesOf(declarations, unit.spec);
@@ -149,6 +108,7 @@ async function advance(
   const times = [
     ...rollout.times,
     ...observationTimes(source),
+    ...(await awaitPrunes(subject, record)),
     ...retryAt(problemsOf(source), attempts, source.observedAt),
   ];
   return {

@@ -44,7 +44,7 @@ export function abandonRollout(record: UnitRecord, waves: readonly Wave[]): Unit
   };
 }
 
-function release(record: UnitRecord, waves: readonly Wave[]): UnitRecord {
+function release(record: UnitRecord, waves: readonly Wave[], now: number): UnitRecord {
   const [newest, ...older] = record.revisions;
   const all = clustersIn(waves).map(({ name }) => name);
   const reached = clustersIn(waves.slice(0, record.rollout.wave + /* guard: open-waves */ 1)).map(
@@ -57,8 +57,13 @@ function release(record: UnitRecord, waves: readonly Wave[]): UnitRecord {
     ...revision,
     clusters: all.filter((name) => !open.has(name) && revision.clusters.includes(name)),
   });
+  // A cluster that joins an open wave gets the whole timeout and the whole soak.
+  const isWidened = reached.some((name) => !newest.clusters.includes(name));
   return {
     ...record,
+    rollout: isWidened
+      ? { ...record.rollout, startedAt: now, soakUntil: undefined, recheckRound: undefined }
+      : record.rollout,
     revisions: [
       { ...newest, clusters: all.filter((name) => open.has(name)) },
       ...older.map(stillServed).filter(({ clusters }) => clusters.length > 0),
@@ -96,14 +101,16 @@ function judge(record: UnitRecord, waves: readonly Wave[], now: number): Verdict
         !it.isRestartDue &&
         (it.stale || it.problems.length === 0),
     );
-  const until = (recheckRound ?? startedAt) + newest.spec.timeoutMs;
+  const until = Math.max(recheckRound ?? 0, startedAt) + newest.spec.timeoutMs;
   return hasRelapsed || now >= until ? { kind: 'halt' } : { kind: 'wait', until };
 }
 
-export const nextWave = ({ wave, heldSince }: Rollout, now: number): Rollout => ({
-  wave: wave + 1,
+/** What lasts from one wave, or one revision, to the next. */
+export const startWave = (wave: number, now: number, before?: Rollout): Rollout => ({
+  wave,
   startedAt: now,
-  heldSince,
+  heldSince: before?.heldSince,
+  watchedSince: before?.watchedSince,
 });
 
 export function advanceRollout(
@@ -111,7 +118,7 @@ export function advanceRollout(
   waves: readonly Wave[],
   now: number,
 ): { record: UnitRecord; times: number[] } {
-  const released = release(before, waves);
+  const released = release(before, waves, now);
   const { source, revisions } = released;
   const [newest] = revisions;
   if (clustersIn(waves.slice(released.rollout.wave + 1)).length === 0) {
@@ -125,13 +132,18 @@ export function advanceRollout(
   if (hasNothingToDeliver(newest))
     return { record: { ...released, rollout: { ...released.rollout, heldSince: undefined } }, times: [] };
 
-  const { heldSince = now } = released.rollout;
+  const { heldSince = now, watchedSince = heldSince } = released.rollout;
   const explainedMs = newest.spec.waves.reduce(
     (total, { soakMs }) => total + soakMs + newest.spec.timeoutMs,
     0,
   );
   const stallsAt = heldSince + EXPLAINED_ROLLOUTS * explainedMs;
-  const rollout: Rollout = { ...released.rollout, heldSince, stalled: now >= stallsAt || undefined };
+  const rollout: Rollout = {
+    ...released.rollout,
+    heldSince,
+    watchedSince,
+    stalled: now >= stallsAt || undefined,
+  };
   const record = { ...released, rollout };
   const times = rollout.stalled || rollout.halted ? [] : [stallsAt];
   // A change that is not yet decided may be a rollback of the very value that the next wave would get.
@@ -153,6 +165,6 @@ export function advanceRollout(
       return next({ rounds, rollout: { ...rollout, recheckRound: rounds.full } });
     }
     case 'pass':
-      return next({ rollout: nextWave(rollout, now) });
+      return next({ rollout: startWave(rollout.wave + 1, now, rollout) });
   }
 }

@@ -18,7 +18,7 @@ import type { Step, WriteStep } from '../../model/target.js';
 import { isComplete } from '../status/unit.js';
 import { isOwn } from './assignment.js';
 import { marksOf } from './marks.js';
-import { overwriteFailure } from './overwrite.js';
+import { firstMergeFailure, overwriteFailure } from './overwrite.js';
 import { collisionProblem, ownershipProblem } from './ownership.js';
 import { isToken, slotOf } from './places.js';
 import { nextRepairAt, type RepairAttempt, repairsAt } from './repairs.js';
@@ -161,7 +161,8 @@ async function tryOnce(
   }
   if (step.kind === 'keep') return live && current(live);
   const failure =
-    live && !isSameData && !(isRepair && isOwn(pass, live)) && overwriteFailure(pass, live, content);
+    (occupant && firstMergeFailure(pass, occupant, content)) ??
+    (live && !isSameData && !(isRepair && isOwn(pass, live)) && overwriteFailure(pass, live, content));
   return failure || (isRepair ? applyRepair(pass, situation, step, fence) : applyStep(pass, step, fence));
 }
 

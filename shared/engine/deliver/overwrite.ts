@@ -9,6 +9,7 @@ import { sourceMarkOf } from '../placement.js';
 import { mayTakeOver, recipeOf } from '../revisions.js';
 import { isOwn } from './assignment.js';
 import { originOn } from './marks.js';
+import { isToken, slotOf, tokenOf } from './places.js';
 import type { Failure, Pass } from './types.js';
 
 /** Whether the copy's keys were chosen as they are now. Without the mark that says so, its source stands in. */
@@ -25,6 +26,16 @@ function hasSameRecipe({ declarations, revision, origin, goneSiblings }: Pass, l
   );
 }
 
+/** Someone else has written it since we did, so its keys say nothing of the last good value. */
+function wasEdited({ item }: Pass, live: LiveSecret): boolean {
+  const last = item?.body;
+  // An object with merged keys is written by its owner all the time.
+  if (!last || !live.changedBy || live.mergedKeys) return false;
+  const entry = last.places[slotOf(live)];
+  const differs = isToken(entry) ? entry !== tokenOf(live) : last.repairs[slotOf(live)]?.isDue === true;
+  return differs && Number(live.annotations[ANNOTATION.revision]) <= last.revision;
+}
+
 /** The checks that `coordinate` could not make, since only the copy shows what it would lose. */
 function guardProblem(pass: Pass, live: LiveSecret, { data }: Content): Problem | undefined {
   const { revision, unit, origin } = pass;
@@ -34,22 +45,34 @@ function guardProblem(pass: Pass, live: LiveSecret, { data }: Content): Problem 
     return undefined;
   const source = sourceMarkOf(revision.spec);
   const shape = shapeOf(live.data);
-  const guardsKeys = isAlike && revision.guards.includes('keys');
+  const guardsKeys = isAlike && revision.guards.includes('keys') && !wasEdited(pass, live);
   return (
     brokenPairProblem(source, shape, data) ??
     (guardsKeys ? lostKeysProblem(source, unit, shape, data) : undefined)
   );
 }
 
+/** A replication or a cluster that was renamed is judged by the copies that it had under its old name. */
+function refusalBy(pass: Pass, copy: LiveSecret, content: Content): Failure | undefined {
+  const { declarations, cluster } = pass;
+  const { installation } = declarations;
+  const holder = holderOf(copy, installation, cluster.name) ?? formerHolderOf(copy, installation, cluster);
+  const isRenamed = holder !== undefined && hasSameRecipe(pass, copy);
+  const problem = isOwn(pass, copy) || isRenamed ? guardProblem(pass, copy, content) : undefined;
+  return problem && { state: 'failed', problem, isRefusal: true };
+}
+
+/** A bad change shares no key with what was merged under the old name, so it would pass beside those keys. */
+export const firstMergeFailure = (pass: Pass, own: LiveSecret, content: Content): Failure | undefined =>
+  (own.mergedKeys?.length === 0 ? pass.store.neighbours(own) : [])
+    .filter((copy) => !pass.declarations.unitOf(copy))
+    .map((copy) => refusalBy(pass, copy, content))
+    .find(Boolean);
+
 export function overwriteFailure(pass: Pass, live: LiveSecret, content: Content): Failure | undefined {
   const { declarations, unit, record, cluster } = pass;
-  const { installation } = declarations;
-  // A replication or a cluster that was renamed is judged by the copies that it had under its old name.
-  const holder = holderOf(live, installation, cluster.name) ?? formerHolderOf(live, installation, cluster);
-  const isRenamed = holder !== undefined && hasSameRecipe(pass, live);
-  const refusal = isOwn(pass, live) || isRenamed ? guardProblem(pass, live, content) : undefined;
-  if (refusal) return { state: 'failed', problem: refusal, isRefusal: true };
-  if (isOwn(pass, live)) return undefined;
+  const refusal = refusalBy(pass, live, content);
+  if (refusal || isOwn(pass, live)) return refusal;
 
   const subject = targetOf(cluster.name, live);
   const problem = brokenPairProblem(subject, shapeOf(live.data), content.data);

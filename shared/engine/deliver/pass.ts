@@ -146,8 +146,11 @@ async function updateExisting(
     seen.isAll = true;
   }
   const content = isRotation(pass) ? await pass.content() : undefined;
+  // The size of a value that differs by target is not known yet.
   const concurrency =
-    content?.kind === 'found' ? rotationConcurrency(pass.store.writeBytes(content.value)) : undefined;
+    content?.kind === 'found' && !content.value.byTarget
+      ? rotationConcurrency(pass.store.writeBytes(content.value))
+      : undefined;
   const outcomes = await convergeAll(pass, scope, placements(), concurrency);
   const expiry = seen.sample && earliestExpiry(sourceMarkOf(pass.spec), seen.sample.data);
   return {

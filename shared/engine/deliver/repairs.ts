@@ -62,7 +62,7 @@ export function logRepairs(
   isBehind: (slot: string) => boolean,
   now: number,
 ): RepairLog {
-  const log = new Map(
+  const log = new Map<string, Repairs>(
     Object.entries(before).map(([slot, it]) => [
       slot,
       { ...it, isDue: (it.isDue && isBehind(slot)) || undefined },
@@ -70,8 +70,9 @@ export function logRepairs(
   );
   for (const [slot, attempt] of attempts) {
     const key = log.has(slot) || log.size < MAX_ENTRIES ? slot : SHARED_SLOT;
-    const { isDue, ...entry } = withAttempt(before[key], attempt, now);
-    log.set(key, { ...entry, isDue });
+    const entry = withAttempt(before[key], attempt, now);
+    // Repairs of different copies are no fight.
+    log.set(key, key === SHARED_SLOT ? { ...entry, contended: undefined } : entry);
   }
   return Object.fromEntries(log);
 }

@@ -6,8 +6,8 @@ import { isTransient, type Problem } from '../../model/problem.js';
 import type { HoldReason, Revision, UnitRecord } from '../../model/records.js';
 import { isMergedKind, type Unit } from '../../model/unit.js';
 import { isVacated } from '../deliver/ownership.js';
-import { deliverJob, selectsNamespace, sourceMarkOf, targetsIn, wantsCopy } from '../placement.js';
-import { isClosed, isSourceGone, isWithdrawn, mayTakeOver, releasedTo } from '../revisions.js';
+import { deliverJob, sourceMarkOf, targetsIn, wantsCopy } from '../placement.js';
+import { isClosed, isWithdrawn, mayTakeOver, releasedTo } from '../revisions.js';
 
 /** The budgets of the config and of withdrawn grants. Each tenant's namespace has one of its own. */
 export const BUDGET = { config: 'config', revoked: 'revoked' } as const;
@@ -33,16 +33,11 @@ type Claim =
   /** Its record cannot say yet. */
   | 'undecided';
 
-/** The unit wants a copy in this namespace, but under another name. */
-const isRenamed = ({ spec }: Unit, found: FoundCopy): boolean =>
-  !wantsCopy(spec, found) &&
-  targetsIn(spec, found.cluster).some((target) => selectsNamespace(target, found.namespace));
-
 /** Whether the declaration alone cannot say if the unit wants the copy. */
 function needsRecord(unit: Unit, found: FoundCopy): boolean {
   const { spec, policy } = unit;
   if (wantsCopy(spec, found)) return policy.sourceMayGo || spec.onSourceDeleted === 'delete';
-  return isRenamed(unit, found) || (spec.waves.length > 0 && targetsIn(spec, found.cluster).length > 0);
+  return spec.waves.length > 0 && targetsIn(spec, found.cluster).length > 0;
 }
 
 /** A unit that merges cannot own a whole copy: the keys that it does not want would stay for ever. */
@@ -81,13 +76,6 @@ function claimOf(unit: Unit, record: UnitRecord | undefined, found: FoundCopy): 
   return isItsSource ? 'keeps' : 'none';
 }
 
-/** A copy whose new name cannot be filled may hold the last good value that exists. */
-const holdsLastGood = (owner: Unit, record: UnitRecord | undefined, found: FoundCopy): boolean =>
-  record !== undefined &&
-  isRenamed(owner, found) &&
-  !isWithdrawn(record.revisions[0]) &&
-  (record.source.refused !== undefined || isSourceGone(record));
-
 /** The source's cluster is newer than the copy's data, and no record saw the source in it, so it may never have been there. */
 const isDeletionUnproven = (record: UnitRecord | undefined, { copy }: FoundCopy): boolean =>
   record !== undefined &&
@@ -102,16 +90,19 @@ const waitFor = (replication: string | undefined, jobs: readonly Job[] = []): De
 });
 
 /** Whether the unit has had its chance to take the keys that it wants from a place that it shares. */
-function hasTakenItsKeys(
-  { revisions: [newest], reports }: UnitRecord,
-  { cluster, copy }: FoundCopy,
-): boolean {
-  const report = reports[cluster.name];
-  // A conflict may be with this very copy, which must then go first.
-  const isInTheWay = (problem: Problem): boolean =>
-    problem.code !== 'Conflict' && (isTransient(problem) || problem.subject === targetOf(cluster.name, copy));
+function hasTakenItsKeys({ spec }: Unit, record: UnitRecord, { cluster, copy }: FoundCopy): boolean {
+  const [newest] = record.revisions;
+  const report = record.reports[cluster.name];
   const hasHadValue = newest.hasContent || newest.shape !== undefined;
-  return hasHadValue && report?.revision === newest.sequence && !report.problems.some(isInTheWay);
+  if (!hasHadValue || report?.revision !== newest.sequence || report.problems.some(isTransient)) return false;
+  const here = report.problems.filter(({ subject }) => subject === targetOf(cluster.name, copy));
+  // A report lists only some problems, and one that it leaves out is likely to be as those are.
+  const mayBeLeftOut = here.length === 0 && report.copies - report.current > report.problems.length;
+  // These may be caused by this very copy, which must then go first.
+  const awaitsRemoval = ({ code }: Problem): boolean =>
+    code === 'Conflict' ||
+    (code === 'AdoptRefused' && spec.adopt === 'overwrite' && !isMergedKind(spec.targetKind));
+  return (mayBeLeftOut ? report.problems : here).every(awaitsRemoval);
 }
 
 /** The unit already merges keys from another source into the same object, so it is not taking over this copy's. */
@@ -131,10 +122,12 @@ function yieldTo(
   const claim = claimOf(unit, record, found);
   if (claim === 'none' || claim === 'deletes') return undefined;
   if (claim === 'later') return isMereNeighbour(unit, record, found) ? undefined : { kind: 'wait' };
-  if (claim === 'keeps') return copy.mergedKeys ? undefined : { kind: 'handOver', to: unit };
+  if (claim === 'keeps') return { kind: 'handOver', to: unit };
   if (claim === 'undecided' || record?.generation !== unit.generation) return waitFor(unit.replication);
   if (copy.mergedKeys)
-    return /* guard: shared-place */ hasTakenItsKeys(record, found) ? undefined : waitFor(unit.replication);
+    return /* guard: shared-place */ hasTakenItsKeys(unit, record, found)
+      ? undefined
+      : waitFor(unit.replication);
   // A copy with no owner is taken in the one write that also brings its data. But relabel now if a restart is
   // pending: only the owner restarts workloads, and the new owner may not be able to write yet.
   if (isVacated(declarations, found, unit) && !hasRestartDue(copy))
@@ -186,11 +179,6 @@ export function decide(
     return claimOf(unit, record, found) === 'deletes' && isDeletionUnproven(record, found);
   });
   if (claim !== 'deletes' && onRemoved !== 'delete') return { kind: isUnproven ? 'wait' : 'release' };
-  if (owner && holdsLastGood(owner, records.get(owner.id), found))
-    return {
-      kind: 'wait',
-      cause: `It stays until ${owner.replication} has a good value for the copy's new name.`,
-    };
   return {
     kind: 'delete',
     budget: tenant || BUDGET.config,

@@ -9,13 +9,14 @@ import type { PruneRecord } from '../../model/records.js';
 import { sameJson } from '../../state/digest.js';
 import { headKey, pruneKey, read, readDeclarations, readEach, unitKey, write } from '../../state/records.js';
 import { forgetEmptyScopes } from '../former-scopes.js';
-import { type Inventory, takeInventory } from '../inventory.js';
+import { type Inventory, inventoryProblems, takeInventory } from '../inventory.js';
 import { activeCluster } from '../placement.js';
 import { isHintCovered, isStaleTimer, nextAttempts, retryAt, setTimer } from '../timer.js';
 import { decide, unitsConcerned } from './decide.js';
 import { cappedProblems, type Findings, findingsOf } from './findings.js';
 import { admitDeletes, type Deletion, DRAIN_PREFIX, drainIdOf, type Judged } from './holds.js';
 import { removeCopies } from './removals.js';
+import { awaitRenames } from './renames.js';
 
 /** The last run's findings after this job's approval. An approved hold stays if it lists only some of its copies. */
 function withApproval(
@@ -49,9 +50,10 @@ async function pruneListed(
     inventory.copies.flatMap((found) => unitsConcerned(declarations, found)).map(({ id }) => id),
   );
   const records = await readEach(ports.table, [...concerned], unitKey);
-  const judged = inventory.copies
-    .map((found): Judged => ({ ...found, decision: decide(declarations, records, found) }))
-    .filter(({ decision }) => decision.kind !== 'keep');
+  const all = inventory.copies.map((found) => ({ ...found, decision: decide(declarations, records, found) }));
+  const judged = (await awaitRenames(ports.table, declarations, all)).filter(
+    ({ decision }) => decision.kind !== 'keep',
+  );
   const approved = new Set(before.approvedUids);
   const isDeletion = (it: Judged): it is Deletion => it.decision.kind === 'delete';
   const needsBudget = (it: Judged): it is Deletion =>
@@ -152,10 +154,11 @@ export async function prune(job: PruneJob, ports: EnginePorts): Promise<void> {
     retryAt(all, attempts, ports.now()),
     { recorded: last?.wakeAt, fired: job.wakeAt },
   );
+  const listedAt = inventoryProblems(inventory).length === 0 ? startedAt : last?.listedAt;
   const saved = await write(
     ports,
     pruneKey(job.cluster),
-    { ...findings, problems, startedAt, attempts, wakeAt, untold: unitsToTell(problems, last) },
+    { ...findings, problems, startedAt, listedAt, attempts, wakeAt, untold: unitsToTell(problems, last) },
     item,
   );
   await (saved ? tellUnits(ports, job.cluster, saved) : ports.queue.send([job]));

@@ -1,4 +1,5 @@
 // Makes the planned restarts, a few at a time.
+import { pending } from '../../model/notices.js';
 import type { Write } from '../../model/ports.js';
 import { isUnanswered, type Problem } from '../../model/problem.js';
 import type { DeliveryRecord } from '../../model/records.js';
@@ -23,16 +24,12 @@ export interface Started {
 
 const isRefused = (write: Write): boolean => write.kind === 'failed' && !isUnanswered(write.problem);
 
-function queueOf(consumers: readonly Planned[], { places }: DeliveryRecord): Queued[] {
-  // Do not restart while a timed-out write may still land, or the pods would miss it.
-  const mayStart = ({ workload: { namespace, uses } }: Queued): boolean =>
-    !uses.some(({ name }) => places[slotOf({ namespace, name })] === MARKER.unanswered);
-  // Those that are down go first: the new value may be what mends them.
-  return consumers
-    .filter((it): it is Queued => it.restart?.state === 'queued')
-    .filter(mayStart)
-    .toSorted((a, b) => Number(a.workload.available) - Number(b.workload.available));
-}
+/** Do not restart while a timed-out write may still land, or the pods would miss it. */
+const awaitsWrite = ({ workload: { namespace, uses } }: Queued, { places }: DeliveryRecord): boolean =>
+  uses.some(({ name }) => places[slotOf({ namespace, name })] === MARKER.unanswered);
+
+const writeAwaited = (cluster: string): Problem =>
+  pending(cluster, 'A restart waits for a write of a copy that got no answer.');
 
 export async function startRestarts(
   { ports, unit, cluster }: Assignment,
@@ -51,7 +48,11 @@ export async function startRestarts(
     return !isRefused(write);
   }
 
-  const queue = queueOf(consumers, delivery);
+  const queued = consumers.filter((it): it is Queued => it.restart?.state === 'queued');
+  // Those that are down go first: the new value may be what mends them.
+  const queue = queued
+    .filter((it) => !awaitsWrite(it, delivery))
+    .toSorted((a, b) => Number(a.workload.available) - Number(b.workload.available));
   const waiting = queue.filter(({ workload }) => rollsByItself(workload));
   let room = MAX_ROLLING - consumers.filter((it) => isInState(it, 'rolling')).length;
   // A restart that is refused takes no slot, so the next in the queue is tried.
@@ -72,6 +73,9 @@ export async function startRestarts(
   return {
     consumers: consumers.map((it) => (isStarted(it) ? asStarted(it) : it)),
     hasStarted: consumers.some(isStarted),
-    problems: [...writes.values()].flatMap((write) => (write.kind === 'failed' ? write.problem : [])),
+    problems: [
+      ...[...writes.values()].flatMap((write) => (write.kind === 'failed' ? write.problem : [])),
+      ...(queue.length < queued.length ? [writeAwaited(cluster.name)] : []),
+    ],
   };
 }

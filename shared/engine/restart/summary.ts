@@ -2,7 +2,7 @@
 import type { StringMap } from '../../model/kubernetes.js';
 import type { Problem } from '../../model/problem.js';
 import { CONSUMER_STATES, type ConsumerRecord, type RestartState } from '../../model/restarts.js';
-import { formatChanges } from '../../state/changes-mark.js';
+import { formatChanges, type MarkedChange } from '../../state/changes-mark.js';
 import type { Assignment } from '../deliver/assignment.js';
 import { namespaceIn } from './copies.js';
 import { isInState, type Planned } from './plan.js';
@@ -15,7 +15,8 @@ import type { Survey } from './survey.js';
 /** These keep the record within DynamoDB's item size. */
 const MAX_REMEMBERED_STAMPS = 1000;
 const MAX_CONSUMERS = 200;
-const MAX_MARKS = 100;
+const MAX_WHOLE_MARKS = 100;
+const MAX_MARKS = 2000;
 
 interface Run extends Started, Survey {
   /** The namespaces of the copies that still have a restart mark. */
@@ -65,6 +66,15 @@ function stampsAfter({ situation: { remembered, now }, consumers }: Run, isSettl
   return Object.fromEntries([...earlier, ...seen].slice(-MAX_REMEMBERED_STAMPS));
 }
 
+/** The latest change, as one of every key. It errs towards calling a pod stale. */
+const briefMark = (changes: readonly MarkedChange[]): string =>
+  formatChanges(
+    changes
+      .toSorted((a, b) => a.at - b.at)
+      .slice(-1)
+      .map((it) => ({ ...it, cause: 'change', keys: undefined })),
+  );
+
 /** The marks of the copies whose pods are awaited. A copy that this run could not judge keeps its earlier mark. */
 function marksAfter(before: RestartState, { copies, denial }: Run, awaited: readonly Planned[]): StringMap {
   const isUnjudged = (key: string): boolean =>
@@ -76,13 +86,10 @@ function marksAfter(before: RestartState, { copies, denial }: Run, awaited: read
     ),
     ...Object.keys(before.marks ?? {}).filter((key) => denial && copies.changes.has(key)),
   ]);
-  const marks = [
-    ...Object.entries(before.marks ?? {}).filter(([key]) => isUnjudged(key)),
-    ...[...keys]
-      .slice(0, MAX_MARKS)
-      .map((key) => [key, formatChanges(copies.changes.get(key) ?? [])] as const),
-  ];
-  return Object.fromEntries(marks.slice(0, MAX_MARKS));
+  const earlier = Object.entries(before.marks ?? {}).filter(([key]) => isUnjudged(key));
+  const format = earlier.length + keys.size <= MAX_WHOLE_MARKS ? formatChanges : briefMark;
+  const fresh = [...keys].map((key) => [key, format(copies.changes.get(key) ?? [])] as const);
+  return Object.fromEntries([...earlier, ...fresh].slice(0, MAX_MARKS));
 }
 
 export function summarize(

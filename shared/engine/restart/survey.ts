@@ -30,7 +30,7 @@ function recoveryTest({ record, revision }: Assignment, before: RestartState): S
   const ids = new Set(doubtful.map((it) => idOf(it.namespace, it)));
   const watchedSince = record.announced.restarted
     ? Infinity
-    : Math.min(revision.sequence, record.rollout.heldSince ?? Infinity);
+    : Math.min(revision.sequence, record.rollout.watchedSince ?? Infinity);
   return (consumer, stampedAt) =>
     stampedAt < Math.min(checkedAt, watchedSince) &&
     consumer.stalePods.length === 0 &&

@@ -8,7 +8,7 @@ import { distinct, isRetried, type Problem } from '../../model/problem.js';
 import type { CopyCounts, DeliveryReport, Expiry, UnitRecord } from '../../model/records.js';
 import { awaitsPods } from '../../model/restarts.js';
 import type { Unit } from '../../model/unit.js';
-import { clustersOf } from '../placement.js';
+import { activeCluster, clustersOf } from '../placement.js';
 import { releasedTo } from '../revisions.js';
 
 const WORST_FIRST = ['Halted', 'Failed', 'Pending', 'Held', 'Paused', 'Restarting', 'InSync'] as const;
@@ -140,6 +140,21 @@ function clusterStatus({ unit, record }: Facts, cluster: ClusterConfig): Cluster
   return status(awaitsPods(report) ? 'Restarting' : 'InSync', report.problems, true);
 }
 
+function leftoversOf(
+  { declarations, unit }: Facts,
+  { pruneProblems, leaving = [] }: UnitRecord,
+  selected: readonly ClusterStatus[],
+): Problem[] {
+  const cause = 'The cluster is no longer selected, and its copies have yet to be removed.';
+  return [...new Set([...Object.keys(pruneProblems), ...leaving])]
+    .filter((name) => !selected.some(({ cluster }) => cluster === name))
+    .flatMap((name) =>
+      activeCluster(declarations, name)
+        ? (pruneProblems[name] ?? pending(`${unit.replication} in ${name}`, cause))
+        : paused(name),
+    );
+}
+
 export function statusOf(facts: Facts): UnitStatus {
   const { declarations, unit } = facts;
   const clusters = clustersOf(declarations, unit.spec).map((cluster) => clusterStatus(facts, cluster));
@@ -153,9 +168,7 @@ export function statusOf(facts: Facts): UnitStatus {
   };
   const record = unit.paused ? undefined : facts.record;
   const ofSource = unit.paused ? [paused(unit.replication)] : sourceProblems(unit, record, clusters);
-  const leftovers = Object.entries(record?.pruneProblems ?? {})
-    .filter(([name]) => !clusters.some(({ cluster }) => cluster === name))
-    .flatMap(([, problems]) => problems);
+  const leftovers = record ? leftoversOf(facts, record, clusters) : [];
   const problems = [...(record ? rolloutProblems(unit, record) : []), ...ofSource, ...leftovers];
   const failures = distinct([...problems, ...clusters.flatMap((it) => it.problems)].filter(isFailure));
 

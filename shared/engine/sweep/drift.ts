@@ -1,9 +1,9 @@
 // Finds the deliveries that no longer agree with a cluster, reading as few of their records as it can.
 import type { ClusterConfig } from '../../model/cluster.js';
-import type { Declarations } from '../../model/declarations.js';
+import type { Declarations, FoundCopy } from '../../model/declarations.js';
 import { append, groupsOf } from '../../model/groups.js';
 import type { UnitId } from '../../model/job.js';
-import { keyOf, type SecretMetadata, type StringMap, versionOf } from '../../model/kubernetes.js';
+import { keyOf, type StringMap, versionOf } from '../../model/kubernetes.js';
 import type { Table } from '../../model/ports.js';
 import type { DeliveryRecord } from '../../model/records.js';
 import { isMergedKind, type TargetKind, targetKindOf, type Unit, type UnitTarget } from '../../model/unit.js';
@@ -16,7 +16,7 @@ import { spelledNamespaces, targetsIn, wantedPlaces, wantsCopy } from '../placem
 /** A rotation changes one shard's digest, so the next sweep reads only that share of the records. */
 const SHARDS = 256;
 
-type CopiesByUnit = Map<UnitId | undefined, SecretMetadata[]>;
+type CopiesByUnit = Map<UnitId | undefined, FoundCopy[]>;
 
 interface Drift {
   readonly units: readonly Unit[];
@@ -30,23 +30,16 @@ function hasDrifted(
   cluster: ClusterConfig,
   unit: Unit,
   delivery: DeliveryRecord,
-  copies: readonly SecretMetadata[],
+  copies: readonly FoundCopy[],
 ): boolean {
   const { places, targets, isClosed } = delivery;
-  const tokens = new Map(copies.map((copy) => [slotOf(copy), tokenOf(copy)]));
+  const tokens = new Map(copies.map(({ copy }) => [slotOf(copy), tokenOf(copy)]));
   const slots = [...wantedPlaces(unit.spec, targets, cluster.name, namespaces).values()].map(slotOf);
   const wanted = new Set(isClosed ? slots.filter((slot) => tokens.has(slot)) : slots);
   // A create that timed out may land after its source has gone. The declarations still want that copy, so only its
   // absence from the record shows it.
-  const isUnrecorded = (copy: SecretMetadata): boolean => {
-    const namespace = namespaces.get(copy.namespace);
-    return (
-      !(slotOf(copy) in places) &&
-      !copy.terminating &&
-      !!namespace &&
-      wantsCopy(unit.spec, { cluster, namespace, copy })
-    );
-  };
+  const isUnrecorded = (found: FoundCopy): boolean =>
+    !(slotOf(found.copy) in places) && !found.copy.terminating && wantsCopy(unit.spec, found);
   return (
     copies.some(isUnrecorded) ||
     [...wanted].some(
@@ -83,7 +76,7 @@ function shardsOf(
     return digestOf([
       `${id} ${generation}`,
       ...places,
-      ...(copiesOf.get(id) ?? []).map((copy) => `${keyOf(copy)} ${versionOf(copy)}`),
+      ...(copiesOf.get(id) ?? []).map(({ copy }) => `${keyOf(copy)} ${versionOf(copy)}`),
     ]);
   };
   const active = [...units.values()].filter(({ paused, spec }) => {
@@ -114,7 +107,7 @@ export async function findDrift(
   before: StringMap,
 ): Promise<Drift> {
   const copiesOf: CopiesByUnit = new Map();
-  for (const { copy } of inventory.copies) append(copiesOf, declarations.unitOf(copy)?.id, copy);
+  for (const found of inventory.copies) append(copiesOf, declarations.unitOf(found.copy)?.id, found);
   const shards = shardsOf(declarations, cluster, inventory, copiesOf);
   const suspects = shards.flatMap(({ key, digest, units }) => (before[key] === digest ? [] : units));
   const deliveries = await readEach(

@@ -43,6 +43,7 @@ function isAtRest(record: UnitRecord, { clusters }: UnitStatus): boolean {
     outbox.length === 0 &&
     source.problems.length === 0 &&
     Object.keys(pruneProblems).length === 0 &&
+    record.leaving === undefined &&
     clusters.every(({ cluster, state }) => state === 'Paused' || hasReported(cluster))
   );
 }

@@ -51,12 +51,15 @@ async function planRoster(search: Search, { listing, named }: Findings): Promise
   const withCopy = job.cause === 'copy' && job.source ? [job.source.id] : [];
   const fresh = [...new Set([...matches, ...withCopy])].filter((id) => !kept.has(id));
   // Members that are gone may take as much room again, so that a set can be replaced whole.
-  const fits =
-    (listing?.size ?? 0) <= MAX_SET_MEMBERS &&
-    kept.size + fresh.length <= MAX_SET_MEMBERS * (listing || job.cause === 'copy' ? 2 : 1);
+  const fits = (listing?.size ?? 0) <= MAX_SET_MEMBERS && kept.size + fresh.length <= MAX_SET_MEMBERS * 2;
   const added = fits ? fresh : [];
+  const firstGenerations = [
+    ...Object.entries(set.roster.firstGenerations ?? {}).filter(([id]) => kept.has(id)),
+    ...(set.roster.listedFor === undefined ? [] : added.map((id) => [id, declared.generation] as const)),
+  ];
   const roster = {
     members: [...kept, ...added],
+    firstGenerations: firstGenerations.length > 0 ? Object.fromEntries(firstGenerations) : undefined,
     listedFor: listing && fits ? declared.generation : set.roster.listedFor,
     matched: matches.length > 0 ? jsonDigest(set.source) : set.roster.matched,
   };

@@ -91,6 +91,11 @@ export function livePartOf(site: Site, host: LiveSecret, replication: string): L
   return { ...host, ...part, data: pick(host.data, new Set(part.mergedKeys)), host };
 }
 
+export const otherParts = (site: Site, { host, uid }: LivePart): LivePart[] =>
+  replicationsIn(host)
+    .map((name) => livePartOf(site, host, name))
+    .filter((part) => part.uid !== uid);
+
 const unlisting = (annotations: StringMap, replication: string): StringMap =>
   without(annotations, (key) => key === MERGE.keys + replication || key === MERGE.marks + replication);
 

@@ -8,7 +8,7 @@ import type { Content } from '../../model/source.js';
 import type { Step, WantedCopy } from '../../model/target.js';
 import { sameJson } from '../../state/digest.js';
 import { isClusterCa, type Site } from '../secret/adoption.js';
-import { hostWith, keysOf, type LivePart, livePartOf, pick, replicationsIn } from './parts.js';
+import { hostWith, keysOf, type LivePart, livePartOf, otherParts, pick, replicationsIn } from './parts.js';
 
 /** The admission policy compares each key with each that is listed, within a budget of the API server's. */
 export const MAX_MERGED_KEYS = 200;
@@ -23,9 +23,7 @@ const isOurs = ({ cluster, declarations }: Site, part: LivePart): boolean =>
 export function overlappingParts(site: Site, own: LivePart, content: Content): [LivePart, ...LivePart[]] {
   const { host } = own;
   const data = pick(host.data, new Set([...own.mergedKeys, ...content.data.keys()]));
-  const others = replicationsIn(host)
-    .map((name) => livePartOf(site, host, name))
-    .filter((part) => part.uid !== own.uid && part.mergedKeys.some((key) => content.data.has(key)));
+  const others = otherParts(site, own).filter((part) => part.mergedKeys.some((key) => content.data.has(key)));
   const [first = own, ...rest] = [...others, own]
     .toSorted((a, b) => Number(isOurs(site, a)) - Number(isOurs(site, b)))
     .map((part) => ({ ...part, data }));

@@ -18,8 +18,10 @@ import type { Site } from '../secret/adoption.js';
 import {
   hostWith,
   hostWithout,
+  keysOf,
   type LivePart,
   livePartOf,
+  otherParts,
   partOf,
   partVersion,
   pick,
@@ -104,6 +106,7 @@ export function mergeStore(
     writeBytes: () => MAX_DATA_BYTES,
     // The engine hands back only what this store gave it.
     overlapping: (live, content) => overlappingParts(site, live as LivePart, content),
+    neighbours: (live) => otherParts(site, live as LivePart),
     plan: (wanted, live) => planPart(site, { ...wanted, objectKind }, live as LivePart | undefined),
 
     async apply(step, { echo } = {}) {
@@ -117,9 +120,11 @@ export function mergeStore(
 
     relabel: (copy, marks) =>
       holderIn(marks)
-        ? rewrite(copy, isUnchanged, ({ host, data, mergedKeys }) =>
-            hostWith(host, { ...marks, data }, mergedKeys),
-          )
+        ? rewrite(copy, isUnchanged, ({ host, mergedKeys }) => {
+            // A new holder keeps the keys that it has.
+            const keys = new Set([...mergedKeys, ...keysOf(host, holderIn(marks))]);
+            return hostWith(host, { ...marks, data: pick(host.data, keys) }, [...keys]);
+          })
         : rewrite(copy, isSamePart, ({ host }) => hostWithout(host, holderIn(copy), 'leave')),
     remove: (copy) => rewrite(copy, isSamePart, ({ host }) => hostWithout(host, holderIn(copy), 'remove')),
   };

@@ -21,6 +21,7 @@ export const objectStore = (client: Cluster, site: Site, objectKind?: ObjectKind
   get: (name, options) => client.getSecret({ ...name, objectKind }, options),
   holds: holdsContent,
   overlapping: (live) => [live],
+  neighbours: () => [],
   writeBytes: ({ data }) => dataBytes(data),
   plan: (wanted, live) => planSecret(site, { ...wanted, objectKind }, live),
   remove: (copy) => client.deleteSecret({ ...copy, objectKind }),

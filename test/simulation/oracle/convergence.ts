@@ -173,6 +173,21 @@ function awaitsGoodValue(history: History, { cluster, namespace, holder, live }:
     .some(({ expected }) => !expected);
 }
 
+/** Its holder, or another reader of its source, wants a copy in its namespace that it has not been able to make. */
+function awaitsNewName(history: History, { cluster, namespace, holder, live }: Place): boolean {
+  const isMade = ({ replication, name }: Claim): boolean =>
+    holderOf(cluster.name, history.place(cluster.name, `${namespace.name}/${name}`).at(-1)?.state) ===
+    replication.name;
+  return history.config.replications
+    .flatMap((each) => claimsIn(history, each, cluster, namespace))
+    .filter(
+      ({ replication, inputs, isMember }) =>
+        (replication.name === holder && !isMember) ||
+        inputs.map(({ id }) => id).join() === markedSource(live),
+    )
+    .some((claim) => !isMade(claim));
+}
+
 const isGivenUp = ({ holder, wishes }: Place): boolean =>
   holder !== undefined && !wishes.some(({ replication }) => replication.name === holder);
 
@@ -203,7 +218,7 @@ function isLeftAlone(history: History, place: Place): boolean {
     [replicationIn(config, holder), ...near].some((each) => isStarved(history, each)) ||
     isForgotten(history, place) ||
     isKeptByPause(history, place) ||
-    (isGivenUp(place) && awaitsGoodValue(history, place))
+    (isGivenUp(place) && (awaitsGoodValue(history, place) || awaitsNewName(history, place)))
   );
 }
 

@@ -1,0 +1,61 @@
+// What a unit hears from the jobs that run in its clusters.
+import type { Job } from '../../model/job.js';
+import type { DeliveryRecord, UnitRecord } from '../../model/records.js';
+import { pruneKey, readEach } from '../../state/records.js';
+import { reportOf } from '../deliver/assignment.js';
+import { activeCluster, clustersOf } from '../placement.js';
+import { isClosed } from '../revisions.js';
+import type { Subject } from './observe.js';
+
+const LEAVING_POLL_MS = { least: 1000, most: 300_000 };
+
+/** Copies the news of one cluster into the record, and drops the reports that no longer count. */
+export async function takeUpReports(
+  { ports, declarations, unit, job }: Subject,
+  record: UnitRecord,
+  delivery: DeliveryRecord | undefined,
+): Promise<UnitRecord> {
+  const selected = new Set(clustersOf(declarations, unit.spec).map(({ name }) => name));
+  const isDeclared = (name: string): boolean => declarations.clusters.some((it) => it.name === name);
+  const reports = Object.entries({
+    ...record.reports,
+    ...(job.delivered && delivery && { [job.delivered]: reportOf(delivery) }),
+  });
+  const known = new Set([
+    ...(record.leaving ?? []),
+    ...reports.flatMap(([name, it]) => (it.copies > 0 ? name : [])),
+  ]);
+  const left = unit.spec.restart ? [...known].filter((name) => !selected.has(name) && isDeclared(name)) : [];
+  const told = job.pruned ? [job.pruned] : job.cause === 'sweep' ? Object.keys(record.pruneProblems) : [];
+  const reread = [...new Set([...told, ...left])];
+  const prunes = await readEach(ports.table, reread, pruneKey);
+  const pruneProblems = { ...record.pruneProblems };
+  for (const name of reread)
+    pruneProblems[name] =
+      prunes.get(name)?.problems.flatMap((it) => (it.unit === unit.id ? it.problem : [])) ?? [];
+  const leaving = left.filter((name) => (prunes.get(name)?.listedAt ?? 0) < unit.generation);
+  return {
+    ...record,
+    reports: Object.fromEntries(
+      reports.filter(([name, it]) => selected.has(name) && (!it.isClosed || isClosed(unit, record))),
+    ),
+    pruneProblems: Object.fromEntries(
+      Object.entries(pruneProblems).filter(([name, all]) => all.length > 0 && isDeclared(name)),
+    ),
+    leaving: leaving.length > 0 ? leaving : undefined,
+  };
+}
+
+/** Asks for a `prune` where the unit is leaving, and gives the time to look again. One that finds nothing tells nobody. */
+export async function awaitPrunes(
+  { ports, declarations, unit }: Subject,
+  { leaving = [] }: UnitRecord,
+): Promise<number[]> {
+  const clusters = leaving.filter((name) => activeCluster(declarations, name));
+  if (clusters.length === 0) return [];
+  await ports.queue.send(
+    clusters.map((cluster): Job => ({ kind: 'prune', cluster, hintedAt: unit.generation })),
+  );
+  const { least, most } = LEAVING_POLL_MS;
+  return [ports.now() + Math.min(most, Math.max(least, ports.now() - unit.generation))];
+}
