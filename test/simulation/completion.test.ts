@@ -214,6 +214,7 @@ test('a new member whose event arrived is delivered, though members that are gon
   const { fleet, hub, secrets } = setUp();
   fleet.pageSize = 500;
   for (let index = 0; index < 2000; index += 1) secrets.put(`teams/idle-${index}/db`, 'one');
+  await fleet.settle();
   await fleet.deploy(
     configOf({
       name: 'teams',

@@ -1,7 +1,7 @@
 import { expect, test } from 'vitest';
 import type { Selector } from '../../shared/model/selector.js';
 import { ANNOTATION } from '../../shared/model/marks.js';
-import { Fleet } from './fleet.js';
+import { configOf, Fleet } from './fleet.js';
 
 async function deployTo(namespaces: Selector) {
   const fleet = new Fleet();
@@ -52,4 +52,25 @@ test('a copy that turns up outside the one namespace is removed by the sweep aft
   await fleet.sweep();
   expect(hub.read('other/db')).toBeUndefined();
   expect(hub.read('app/db')).toEqual({ value: 'two' });
+});
+
+test("a member's rotation reads no record of the members that have its name in other namespaces", async () => {
+  const fleet = new Fleet();
+  for (const team of ['a', 'b', 'c']) {
+    fleet.cluster('hub').putNamespace(team);
+    fleet.secretsManager.put(`teams/${team}/db`, 'one');
+  }
+  await fleet.deploy(
+    configOf({
+      name: 'teams',
+      from: { secretsManager: { pattern: 'teams/{namespace}/{name}' } },
+      to: [{ clusters: ['hub'], namespaces: ['*'] }],
+    }),
+  );
+  await fleet.settle(600_000);
+  const calls = fleet.recordCalls();
+  fleet.secretsManager.put('teams/a/db', 'two');
+  await fleet.settle();
+  expect(fleet.cluster('hub').read('a/db')).toEqual({ value: 'two' });
+  expect(calls.filter(({ subject }) => /teams\/[bc]\//.test(subject))).toEqual([]);
 });

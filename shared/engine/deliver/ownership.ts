@@ -24,10 +24,14 @@ export interface Claimant {
   readonly goneSiblings: ReadonlySet<UnitId>;
 }
 
-/** The other members of its set that give their copies one of its names. Variants never share a cluster. */
+/** The other members of its set that may want one of its places. Variants never share a cluster. */
 export const siblingsOf = (declarations: Declarations, unit: Unit): Unit[] =>
   unit.spec.targets
-    .flatMap(({ name }) => declarations.unitsNaming(name))
+    .flatMap(({ name, namespace }) =>
+      declarations
+        .unitsNaming(name)
+        .filter(({ spec }) => spec.targets.some((it) => it.namespace === namespace)),
+    )
     .filter(
       (other) => other.policy.sourceMayGo && other.replication === unit.replication && other.id !== unit.id,
     );
