@@ -227,6 +227,8 @@ export interface DeliveryRecord extends Retry, Omit<DeliveryReport, keyof Restar
   readonly selectors: Readonly<Record<string, 'matched' | 'harmless'>>;
   /** For each place, the version of the copy that was verified there, or why there is none. */
   readonly places: StringMap;
+  /** Of the copies that were verified. */
+  readonly shape?: Pick<Shape, 'keys' | 'isPlain'>;
   readonly repairs: Readonly<Record<string, Repairs>>;
   readonly restarts?: RestartState;
 }

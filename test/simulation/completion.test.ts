@@ -291,3 +291,34 @@ test.each(['before', 'during'])(
     expect(behind).not.toEqual([]);
   },
 );
+
+test('a canary that is added to a wave that has passed gets the soak of that wave', async () => {
+  const { fleet, secrets } = setUp();
+  for (const name of ['edge', 'stage']) fleet.cluster(name).putNamespace('app');
+  const waves = [
+    { clusters: ['hub', 'edg*'], soak: '60m' },
+    { clusters: ['stage'], soak: '5m' },
+  ];
+  const inClusters = (...names: string[]) =>
+    configOf({ ...DB, rollout: { waves } }, {}, { clusters: names.map((name) => ({ name, eks: { name } })) });
+  await fleet.deploy(inClusters('hub', 'stage', 'prod'));
+  await fleet.settle(2 * HOUR_MS);
+  secrets.put('db', 'two');
+  await fleet.settle(62 * MINUTE_MS);
+  expect(fleet.cluster('prod').read('app/db')).toEqual({ value: 'one' });
+  await fleet.deploy(inClusters('hub', 'stage', 'prod', 'edge'));
+  await fleet.settle(10 * MINUTE_MS);
+  expect(fleet.cluster('prod').read('app/db')).toEqual({ value: 'one' });
+});
+
+test('the work for a deselected cluster that stays away ends after a day', async () => {
+  const { fleet } = setUp();
+  await fleet.deploy(configOf(RESTARTING));
+  fleet.inject({ cluster: 'prod' });
+  await fleet.deploy(configOf(ONLY_HUB));
+  await fleet.advance(26 * HOUR_MS);
+  const jobs: unknown[] = [];
+  fleet.watchers.push({ invoked: ({ job }) => void jobs.push(job) });
+  await fleet.advance(HOUR_MS);
+  expect(jobs).toEqual([]);
+});

@@ -88,3 +88,32 @@ test('2,400 copies that are each deleted once are no fight', async () => {
   }
   expect([places.filter((name) => !hub.read(`${name}/db`)).length, await codes()]).toEqual([0, []]);
 });
+
+test.each([
+  ['left alone', false],
+  ['annotated', true],
+])(
+  'an emptied source does not reach a copy that was %s while its cluster was paused',
+  async (_, isAnnotated) => {
+    const { fleet, hub, secrets, codes } = setUp();
+    fleet.cluster('edge').putNamespace('app');
+    const config = twoClusters(DB);
+    const pause = (...names: string[]) =>
+      fleet.deploy({
+        ...config,
+        clusters: config.clusters.map((it) => ({ ...it, paused: names.includes(it.name) })),
+      });
+    await pause('edge');
+    await pause('edge', 'hub');
+    const { annotations } = hub.secrets.get('app/db')!;
+    if (isAnnotated) hub.putSecret('app/db', { annotations: { ...annotations, note: 'x' } }, 'kubectl');
+    for (const value of [{ password: 'two' }, {}]) {
+      secrets.put('db', value);
+      await fleet.settle(60_000);
+    }
+    expect(hub.read('app/db')).toEqual({ password: 'one' });
+    await pause('edge');
+    await fleet.settle(3_600_000);
+    expect([hub.read('app/db'), await codes()]).toEqual([{ password: 'one' }, ['ChangeHeld']]);
+  },
+);

@@ -8,6 +8,8 @@ import { isClosed } from '../revisions.js';
 import type { Subject } from './observe.js';
 
 const LEAVING_POLL_MS = { least: 1000, most: 300_000 };
+/** As with retries, only the sweep looks again after a day. */
+const LEAVING_PATIENCE_MS = 86_400_000;
 
 /** Copies the news of one cluster into the record, and drops the reports that no longer count. */
 export async function takeUpReports(
@@ -57,5 +59,6 @@ export async function awaitPrunes(
     clusters.map((cluster): Job => ({ kind: 'prune', cluster, hintedAt: unit.generation })),
   );
   const { least, most } = LEAVING_POLL_MS;
-  return [ports.now() + Math.min(most, Math.max(least, ports.now() - unit.generation))];
+  const waitedMs = ports.now() - unit.generation;
+  return waitedMs < LEAVING_PATIENCE_MS ? [ports.now() + Math.min(most, Math.max(least, waitedMs))] : [];
 }

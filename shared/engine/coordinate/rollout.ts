@@ -44,6 +44,14 @@ export function abandonRollout(record: UnitRecord, waves: readonly Wave[]): Unit
   };
 }
 
+/** What lasts from one wave, or one revision, to the next. */
+export const startWave = (wave: number, now: number, before?: Rollout): Rollout => ({
+  wave,
+  startedAt: now,
+  heldSince: before?.heldSince,
+  watchedSince: before?.watchedSince,
+});
+
 function release(record: UnitRecord, waves: readonly Wave[], now: number): UnitRecord {
   const [newest, ...older] = record.revisions;
   const all = clustersIn(waves).map(({ name }) => name);
@@ -57,13 +65,15 @@ function release(record: UnitRecord, waves: readonly Wave[], now: number): UnitR
     ...revision,
     clusters: all.filter((name) => !open.has(name) && revision.clusters.includes(name)),
   });
-  // A cluster that joins an open wave gets the whole timeout and the whole soak.
-  const isWidened = reached.some((name) => !newest.clusters.includes(name));
+  // A cluster that joins an open wave gets that wave's whole timeout and soak, unless none is left to protect.
+  const joined = waves.findIndex(({ clusters }) =>
+    clusters.some(({ name }) => !newest.clusters.includes(name)),
+  );
+  const { rollout } = record;
+  const startsAgain = joined <= rollout.wave && !rollout.halted && all.some((name) => !open.has(name));
   return {
     ...record,
-    rollout: isWidened
-      ? { ...record.rollout, startedAt: now, soakUntil: undefined, recheckRound: undefined }
-      : record.rollout,
+    rollout: startsAgain ? startWave(joined, now, rollout) : rollout,
     revisions: [
       { ...newest, clusters: all.filter((name) => open.has(name)) },
       ...older.map(stillServed).filter(({ clusters }) => clusters.length > 0),
@@ -104,14 +114,6 @@ function judge(record: UnitRecord, waves: readonly Wave[], now: number): Verdict
   const until = Math.max(recheckRound ?? 0, startedAt) + newest.spec.timeoutMs;
   return hasRelapsed || now >= until ? { kind: 'halt' } : { kind: 'wait', until };
 }
-
-/** What lasts from one wave, or one revision, to the next. */
-export const startWave = (wave: number, now: number, before?: Rollout): Rollout => ({
-  wave,
-  startedAt: now,
-  heldSince: before?.heldSince,
-  watchedSince: before?.watchedSince,
-});
 
 export function advanceRollout(
   before: UnitRecord,

@@ -4,12 +4,13 @@ import type { LiveSecret } from '../../model/kubernetes.js';
 import { ANNOTATION, formerHolderOf, holderOf, targetOf } from '../../model/marks.js';
 import { pending } from '../../model/notices.js';
 import type { Problem } from '../../model/problem.js';
+import type { Shape } from '../../model/records.js';
 import type { Content } from '../../model/source.js';
 import { sourceMarkOf } from '../placement.js';
 import { mayTakeOver, recipeOf } from '../revisions.js';
 import { isOwn } from './assignment.js';
 import { originOn } from './marks.js';
-import { isToken, slotOf, tokenOf } from './places.js';
+import { isToken, slotOf } from './places.js';
 import type { Failure, Pass } from './types.js';
 
 /** Whether the copy's keys were chosen as they are now. Without the mark that says so, its source stands in. */
@@ -26,14 +27,16 @@ function hasSameRecipe({ declarations, revision, origin, goneSiblings }: Pass, l
   );
 }
 
-/** Someone else has written it since we did, so its keys say nothing of the last good value. */
-function wasEdited({ item }: Pass, live: LiveSecret): boolean {
-  const last = item?.body;
-  // An object with merged keys is written by its owner all the time.
-  if (!last || !live.changedBy || live.mergedKeys) return false;
-  const entry = last.places[slotOf(live)];
-  const differs = isToken(entry) ? entry !== tokenOf(live) : last.repairs[slotOf(live)]?.isDue === true;
-  return differs && Number(live.annotations[ANNOTATION.revision]) <= last.revision;
+/** Someone may have edited the copy, so the keys that it was verified with count for more than those that it has. */
+function lastGoodShape(pass: Pass, live: LiveSecret): Shape {
+  const last = pass.item?.body;
+  const slot = slotOf(live);
+  const wasVerified =
+    last !== undefined &&
+    isOwn(pass, live) &&
+    (isToken(last.places[slot]) || last.repairs[slot]?.isDue) &&
+    Number(live.annotations[ANNOTATION.revision]) <= last.revision;
+  return { ...shapeOf(live.data), ...(wasVerified && last.shape) };
 }
 
 /** The checks that `coordinate` could not make, since only the copy shows what it would lose. */
@@ -44,8 +47,8 @@ function guardProblem(pass: Pass, live: LiveSecret, { data }: Content): Problem 
   if (revision.guards.length === 0 || (isAlike && originOn(live).versions === origin.versions))
     return undefined;
   const source = sourceMarkOf(revision.spec);
-  const shape = shapeOf(live.data);
-  const guardsKeys = isAlike && revision.guards.includes('keys') && !wasEdited(pass, live);
+  const shape = lastGoodShape(pass, live);
+  const guardsKeys = isAlike && revision.guards.includes('keys');
   return (
     brokenPairProblem(source, shape, data) ??
     (guardsKeys ? lostKeysProblem(source, unit, shape, data) : undefined)

@@ -156,6 +156,7 @@ export function summarize(run: Run): { delivery: DeliveryRecord; times: number[]
     selectors: selectorsOf(run),
     isClosed: isClosed(unit, record) || undefined,
     places,
+    shape: revision.shape && { keys: revision.shape.keys, isPlain: revision.shape.isPlain },
     copies,
     current: result.kind === 'listed' ? current : 0,
     namespaces: asked

@@ -89,27 +89,32 @@ const waitFor = (replication: string | undefined, jobs: readonly Job[] = []): De
   jobs,
 });
 
+/** The unit already merges keys from another source into the same object, so it is not taking over this copy's. */
+const isMereNeighbour = (unit: Unit, record: UnitRecord | undefined, { cluster, copy }: FoundCopy): boolean =>
+  copy.mergedKeys !== undefined &&
+  (record?.reports[cluster.name]?.current ?? 0) > 0 &&
+  copy.annotations[ANNOTATION.source] !== sourceMarkOf(unit.spec);
+
 /** Whether the unit has had its chance to take the keys that it wants from a place that it shares. */
-function hasTakenItsKeys({ spec }: Unit, record: UnitRecord, { cluster, copy }: FoundCopy): boolean {
+function hasTakenItsKeys(unit: Unit, record: UnitRecord, found: FoundCopy): boolean {
+  const { spec } = unit;
+  const { cluster, copy } = found;
   const [newest] = record.revisions;
   const report = record.reports[cluster.name];
   const hasHadValue = newest.hasContent || newest.shape !== undefined;
   if (!hasHadValue || report?.revision !== newest.sequence || report.problems.some(isTransient)) return false;
   const here = report.problems.filter(({ subject }) => subject === targetOf(cluster.name, copy));
   // A report lists only some problems, and one that it leaves out is likely to be as those are.
-  const mayBeLeftOut = here.length === 0 && report.copies - report.current > report.problems.length;
+  const mayBeLeftOut =
+    here.length === 0 &&
+    report.copies - report.current > report.problems.length &&
+    !isMereNeighbour(unit, record, found);
   // These may be caused by this very copy, which must then go first.
   const awaitsRemoval = ({ code }: Problem): boolean =>
     code === 'Conflict' ||
     (code === 'AdoptRefused' && spec.adopt === 'overwrite' && !isMergedKind(spec.targetKind));
   return (mayBeLeftOut ? report.problems : here).every(awaitsRemoval);
 }
-
-/** The unit already merges keys from another source into the same object, so it is not taking over this copy's. */
-const isMereNeighbour = (unit: Unit, record: UnitRecord | undefined, { cluster, copy }: FoundCopy): boolean =>
-  copy.mergedKeys !== undefined &&
-  (record?.reports[cluster.name]?.current ?? 0) > 0 &&
-  copy.annotations[ANNOTATION.source] !== sourceMarkOf(unit.spec);
 
 /** The decision that leaves the copy to a possible new owner. Undefined when that unit will not take it. */
 function yieldTo(

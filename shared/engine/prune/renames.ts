@@ -1,6 +1,7 @@
 // A copy whose name changes stays until the new name is filled, since it may hold the last value that exists.
-import type { Declarations, FoundCopy } from '../../model/declarations.js';
+import type { Declarations } from '../../model/declarations.js';
 import { append } from '../../model/groups.js';
+import { keyOf } from '../../model/kubernetes.js';
 import { ANNOTATION } from '../../model/marks.js';
 import type { Table } from '../../model/ports.js';
 import type { Unit } from '../../model/unit.js';
@@ -10,9 +11,34 @@ import { isWithdrawn } from '../revisions.js';
 import { BUDGET } from './decide.js';
 import type { Judged } from './holds.js';
 
-const wantsAnotherName = ({ spec }: Unit, found: FoundCopy): boolean =>
-  !wantsCopy(spec, found) &&
-  wantedPlaces(spec, targetsIn(spec, found.cluster), found.cluster.name, byName([found.namespace])).size > 0;
+/** Returns, for a copy that is to be deleted, the units that would take its place under a name that is still empty. */
+function successorsAmong(declarations: Declarations, all: readonly Judged[]): (found: Judged) => Unit[] {
+  const filled = new Set(all.map(({ copy }) => `${declarations.unitOf(copy)?.id} ${keyOf(copy)}`));
+  const lacks = (unit: Unit, key: string): boolean => !filled.has(`${unit.id} ${key}`);
+  const bySource = new Map<string | undefined, Unit[]>();
+  for (const unit of declarations.units.values()) append(bySource, sourceMarkOf(unit.spec), unit);
+  return (found) => {
+    const { cluster, namespace, copy, decision } = found;
+    if (decision.kind !== 'delete') return [];
+    // Two renames that each need the other's keys gone would wait for ever.
+    const needsRoom = (unit: Unit): boolean => wantsCopy(unit.spec, found) && lacks(unit, keyOf(copy));
+    if (copy.mergedKeys && declarations.unitsNaming(copy.name).some(needsRoom)) return [];
+    const owner = declarations.unitOf(copy);
+    // Its replication may have been renamed too. One that was declared before this data came is only a neighbour.
+    const renamed = (bySource.get(copy.annotations[ANNOTATION.source]) ?? []).filter(
+      ({ generation }) => generation > Number(copy.annotations[ANNOTATION.revision]),
+    );
+    return (owner ? [owner] : renamed).filter((unit) => {
+      const { spec, policy } = unit;
+      const places = wantedPlaces(spec, targetsIn(spec, cluster), cluster.name, byName([namespace]));
+      return (
+        (policy.tenant || BUDGET.config) === decision.budget &&
+        !places.has(keyOf(copy)) &&
+        [...places.keys()].some((key) => lacks(unit, key))
+      );
+    });
+  };
+}
 
 /** Turns the deletes of such copies into waits. `judged` has every copy in the cluster. */
 export async function awaitRenames(
@@ -20,27 +46,14 @@ export async function awaitRenames(
   declarations: Declarations,
   judged: readonly Judged[],
 ): Promise<Judged[]> {
-  const placeOf = (unit: Unit | undefined, { copy }: FoundCopy): string => `${unit?.id} ${copy.namespace}`;
-  const kept = judged.filter(({ decision }) => decision.kind === 'keep');
-  const filled = new Set(kept.map((it) => placeOf(declarations.unitOf(it.copy), it)));
-  const bySource = new Map<string | undefined, Unit[]>();
-  for (const unit of declarations.units.values()) append(bySource, sourceMarkOf(unit.spec), unit);
-  function unfilledFor(found: Judged): Unit[] {
-    const { copy, decision } = found;
-    if (decision.kind !== 'delete') return [];
-    const owner = declarations.unitOf(copy);
-    // Its replication may have been renamed too.
-    return (owner ? [owner] : (bySource.get(copy.annotations[ANNOTATION.source]) ?? []))
-      .filter(({ policy }) => (policy.tenant || BUDGET.config) === decision.budget)
-      .filter((unit) => !filled.has(placeOf(unit, found)) && wantsAnotherName(unit, found));
-  }
+  const successorsOf = successorsAmong(declarations, judged);
   const records = await readEach(
     table,
-    [...new Set(judged.flatMap(unfilledFor).map(({ id }) => id))],
+    [...new Set(judged.flatMap(successorsOf).map(({ id }) => id))],
     unitKey,
   );
   return judged.map((found) => {
-    const unit = unfilledFor(found).find(({ id }) => {
+    const unit = successorsOf(found).find(({ id }) => {
       const newest = records.get(id)?.revisions[0];
       return !newest || !isWithdrawn(newest);
     });

@@ -87,7 +87,10 @@ function sourceProblems(
 ): Problem[] {
   if (!record) return [];
   const { source } = record;
-  const hasCopies = clusters.some(({ state, copies }) => state !== 'Paused' && copies > 0);
+  // A copy that waits for its new name is no longer counted, but has a problem.
+  const hasCopies = clusters.some(
+    ({ cluster, state, copies }) => state !== 'Paused' && (copies > 0 || cluster in record.pruneProblems),
+  );
   // A set's members come and go, so a member's missing source is a problem only while copies of it are kept.
   const isMissed = (keepsCopies: boolean): boolean => !unit.policy.sourceMayGo || (keepsCopies && hasCopies);
   return [

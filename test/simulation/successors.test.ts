@@ -1,0 +1,127 @@
+// A copy waits for its successor, and for no replication that is only its neighbour.
+import { expect, test } from 'vitest';
+import { readStatus } from '../../shared/commands/status.js';
+import type { Replication } from '../../shared/config/schema.js';
+import { validateConfig } from '../../shared/config/validate.js';
+import { configOf, Fleet } from './fleet.js';
+
+const MINUTE_MS = 60_000;
+const HOUR_MS = 3_600_000;
+const GOOD = { password: 'one' };
+const THEIRS = { admin: 'theirs' };
+
+const target = (name: string, fields: Partial<Replication['to'][number]> = {}) => ({
+  clusters: ['*'],
+  namespaces: ['app*'],
+  name,
+  ...fields,
+});
+const replication = (name: string, source: string, ...to: Replication['to']): Replication => ({
+  name,
+  from: { secretsManager: { name: source } },
+  to,
+});
+const DB = replication('db', 'db', target('db'));
+
+function setUp() {
+  const fleet = new Fleet();
+  const hub = fleet.cluster('hub');
+  hub.putNamespace('app');
+  fleet.secretsManager.put('db', GOOD);
+  const status = () => fleet.run(({ table, now }) => readStatus(table, now()));
+  return {
+    fleet,
+    hub,
+    secrets: fleet.secretsManager,
+    deploy: (...replications: Replication[]) => fleet.deploy(validateConfig(configOf(...replications))),
+    codes: async () => [...new Set((await status()).problems.map(({ code }) => code))],
+  };
+}
+
+test('two replications that swap the objects they merge one key into both arrive', async () => {
+  const { fleet, hub, secrets, deploy, codes } = setUp();
+  secrets.put('cache', { password: 'other' });
+  for (const name of ['x', 'y']) hub.putSecret(`app/${name}`, { data: THEIRS });
+  const into = (name: string, host: string) => replication(name, name, target(host, { merge: true }));
+  await deploy(into('db', 'x'), into('cache', 'y'));
+  await deploy(into('db', 'y'), into('cache', 'x'));
+  await fleet.settle(HOUR_MS);
+  await fleet.sweep();
+  expect([hub.read('app/x')?.['password'], hub.read('app/y')?.['password'], await codes()]).toEqual([
+    'other',
+    'one',
+    [],
+  ]);
+});
+
+test("a removed replication's copy goes, though another that reads its source is paused", async () => {
+  const { fleet, hub, secrets, deploy, codes } = setUp();
+  secrets.put('db', { password: 'one', host: 'db.example' });
+  const host = { ...replication('host', 'db', target('db-host')), secret: { keys: ['host'] } };
+  await deploy(DB, host);
+  await deploy(DB, { ...host, paused: true });
+  await deploy({ ...host, paused: true });
+  await fleet.settle(HOUR_MS);
+  await fleet.sweep();
+  expect(hub.read('app/db-host')).toEqual({ host: 'db.example' });
+  expect([hub.read('app/db'), await codes()]).toEqual([undefined, []]);
+});
+
+test("a removed replication's copy goes, though another that reads its source never had its name", async () => {
+  const { fleet, hub, deploy, codes } = setUp();
+  hub.putSecret('app/taken', { data: THEIRS });
+  const other = replication('other', 'db', target('taken'));
+  await deploy(DB, other);
+  await deploy(other);
+  await fleet.settle(HOUR_MS);
+  await fleet.sweep();
+  expect([hub.read('app/db'), await codes()]).toEqual([undefined, ['NotOwned']]);
+});
+
+test('a renamed copy stays until its new name is filled, also beside a second target', async () => {
+  const { fleet, hub, secrets, deploy } = setUp();
+  await deploy(replication('db', 'db', target('db'), target('second')));
+  secrets.destroy('db');
+  await fleet.settle(5 * MINUTE_MS);
+  await deploy(replication('db', 'db', target('database'), target('second')));
+  await fleet.settle(5 * MINUTE_MS);
+  expect(hub.read('app/db') ?? hub.read('app/database')).toEqual(GOOD);
+});
+
+test.each([20, 21])(
+  "a removed replication's keys go, though a neighbour lacks %i other hosts",
+  async (count) => {
+    const { fleet, hub, secrets, deploy } = setUp();
+    for (let index = 0; index < count; index += 1) hub.putNamespace(`app${index}`);
+    hub.putSecret('app/shared', { data: THEIRS });
+    secrets.put('sso', { sso: '1' });
+    const sso = replication('sso', 'sso', target('shared', { merge: true }));
+    await deploy(sso, replication('db', 'db', target('shared', { merge: true, namespaces: ['app'] })));
+    expect(hub.read('app/shared')).toEqual({ ...THEIRS, ...GOOD, sso: '1' });
+    await deploy(sso);
+    await fleet.settle(HOUR_MS);
+    await fleet.sweep();
+    expect(hub.read('app/shared')).toEqual({ ...THEIRS, sso: '1' });
+  },
+);
+
+test('a renamed copy of a deleted member outlasts the next sweep', async () => {
+  const { fleet, hub, secrets, deploy, codes } = setUp();
+  const teams = (name: string): Replication => ({
+    name: 'teams',
+    from: { secretsManager: { pattern: 'teams/{namespace}', tags: { share: 'yes' } } },
+    to: [target(name)],
+  });
+  hub.putNamespace('app2');
+  for (const name of ['app', 'app2']) secrets.put(`teams/${name}`, GOOD, { tags: { share: 'yes' } });
+  await deploy(teams('db'));
+  secrets.destroy('teams/app');
+  await fleet.settle(10 * MINUTE_MS);
+  expect(await codes()).toEqual(['SourceMissing']);
+  await deploy(teams('database'));
+  await fleet.settle(HOUR_MS);
+  expect([hub.read('app/db'), await codes()], 'before the sweep').toEqual([GOOD, ['SourceMissing']]);
+  await fleet.sweep();
+  await fleet.settle(HOUR_MS);
+  expect([hub.read('app/db'), await codes()], 'after the sweep').toEqual([GOOD, ['SourceMissing']]);
+});
