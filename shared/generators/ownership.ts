@@ -12,12 +12,14 @@ import { isGrantMoved, isStillServed, tenantOwnership } from './tenants/copies.j
 
 /** Whether a selector that would otherwise cover this copy chooses no cluster, or no source. */
 function hasEmptySelector(
-  { clusters }: Deployment,
+  { clusters, tenants }: Deployment,
   { replication, set }: Declared,
   { cluster, namespace, copy }: FoundCopy,
 ): boolean {
   const isClusterLost = targetsIn(replication, cluster).length === 0;
-  const losesClusters = replication.to.some(
+  // What runs of a tenant's resource has no target that matches nothing.
+  const { to } = tenants.get(replication.name)?.accepted ?? replication;
+  const losesClusters = to.some(
     (target) =>
       (isClusterLost || (mayName(replication, target, copy.name) && selects(target.namespaces, namespace))) &&
       !clusters.some((it) => selects(target.clusters, it)),

@@ -76,9 +76,11 @@ export function parseAuditWrite(input: unknown, ownUsers: readonly string[]): Au
   const { apiGroup = '', resource, subresource, namespace } = event.objectRef;
   if (apiGroup !== GROUP_OF[resource]) return undefined;
   const write = { name: event.objectRef.name || undefined, by: authorOf(event), time: event.stageTimestamp };
-  if (resource === 'secrets') return namespace ? { kind: 'secret', namespace, ...write } : undefined;
-  if (resource === 'configmaps')
-    return namespace ? { kind: 'secret', objectKind: 'ConfigMap', namespace, ...write } : undefined;
+  if (resource === 'secrets' || resource === 'configmaps') {
+    const isGenerated = (event.verb === 'create' && !write.name) || undefined;
+    const objectKind = resource === 'configmaps' ? 'ConfigMap' : undefined;
+    return namespace ? { kind: 'secret', objectKind, namespace, isGenerated, ...write } : undefined;
+  }
   if (resource !== 'namespaces') {
     return resource === CRD.plural || write.name === CRD_NAME
       ? { kind: 'declaration', by: write.by, time: write.time }

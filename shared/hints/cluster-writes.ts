@@ -28,6 +28,8 @@ export type Written =
       readonly namespace: string;
       /** Unknown for `generateName` and `deletecollection`. */
       readonly name: string | undefined;
+      /** It was made with `generateName`, so it is no copy. */
+      readonly isGenerated?: true;
     }
   | {
       readonly kind: 'namespace';
@@ -121,7 +123,7 @@ function namespaceJobs({ deployment, cluster, writes, now: hintedAt }: Batch): J
     deployment.copyScopesIn(cluster).some(({ kind }) => objectKindIn(kind) === objectKind);
   const news = writes.flatMap((it) => {
     if (it.kind === 'namespace') return { namespace: it.name, isEdit: it.isEdit };
-    return it.kind === 'secret' && it.name === undefined && hasCopies(it.objectKind)
+    return it.kind === 'secret' && it.name === undefined && !it.isGenerated && hasCopies(it.objectKind)
       ? { namespace: it.namespace, isEdit: false }
       : [];
   });

@@ -10,10 +10,12 @@ import { type Deployment, setId, type Snapshot } from '../generators/deployment.
 import { formerScopesAfter } from '../generators/former-scopes.js';
 import { deploymentAt, partKeysOf, readDeployment, snapshotKeysOf } from '../generators/load.js';
 import { storeSnapshot } from '../generators/snapshots.js';
+import type { ClusterConfig } from '../model/cluster.js';
 import { type UnitId, unitId } from '../model/job.js';
 import type { Item, Ports, Table } from '../model/ports.js';
 import { ProblemError } from '../model/problem.js';
 import type { Head } from '../model/records.js';
+import { selects } from '../model/selector.js';
 import type { UnitSpec } from '../model/unit.js';
 import { sameJson } from '../state/digest.js';
 import * as records from '../state/records.js';
@@ -38,15 +40,22 @@ function isUnchanged(old: Config, config: Config, replication: Replication): boo
       targetsIn(replication, it).length > 0 ||
       locations.some((location) => location?.startsWith(`${it.name}/`)),
   );
-  const sameNamed = <T extends { name: string }>(all: readonly T[], one: T): boolean =>
-    sameJson(
-      one,
-      all.find(({ name }) => name === one.name),
-    );
+  // Labels matter by what they select. Those that sources or templates read are in the specs.
+  const meaningOf = (cluster: ClusterConfig | undefined): unknown =>
+    cluster && [
+      { ...cluster, labels: undefined },
+      targetsIn(replication, cluster),
+      replication.rollout?.waves.map(({ clusters }) => selects(clusters, cluster)),
+    ];
   return (
-    sameNamed(old.replications, replication) &&
+    sameJson(
+      old.replications.find(({ name }) => name === replication.name),
+      replication,
+    ) &&
     sameJson(specsIn(old), specs) &&
-    used.every((cluster) => sameNamed(config.clusters, cluster))
+    used.every((it) =>
+      sameJson(meaningOf(it), meaningOf(config.clusters.find(({ name }) => name === it.name))),
+    )
   );
 }
 

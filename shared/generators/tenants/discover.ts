@@ -7,6 +7,7 @@ import type { DiscoverJob, Job } from '../../model/job.js';
 import type { Cluster } from '../../model/ports.js';
 import { isTransient } from '../../model/problem.js';
 import type { DiscoveryRecord, Registry } from '../../model/records.js';
+import type { Result } from '../../model/result.js';
 import { sameJson } from '../../state/digest.js';
 import {
   deleteQuietly,
@@ -22,7 +23,7 @@ import { register, type Refusal } from './registry.js';
 import { findStaleStatuses, MAX_REPORT_ATTEMPTS, needsStatus, writeStatus } from './report.js';
 import { entryProblems } from './resolve.js';
 import { registryOf, storeRegistry } from './store.js';
-import { surveyCluster, type Surveyed } from './survey.js';
+import { surveyCluster, type Surveyed, surveyNamespaces } from './survey.js';
 
 /** A flood of refused resources costs a pass no more writes than this. The next pass goes on. */
 const MAX_REFUSAL_WRITES = 50;
@@ -82,10 +83,14 @@ function followUps({ deployment, survey, previous }: Found, stale: ReadonlySet<s
     const isRefusalShown = status.conditions?.some(({ reason }) => reason === 'NotGranted') ?? false;
     const isRefused = entryProblems(deployment.config, entry).some(({ code }) => code === 'NotGranted');
     const isTold =
-      runs && status.observedGeneration === entry.resourceGeneration && isRefusalShown === isRefused;
+      entry.generation <= announced &&
+      status.observedGeneration === entry.resourceGeneration &&
+      isRefusalShown === isRefused;
     if (!isTold) return [{ kind: 'report', replication }];
     // The next sweep is the retry. Retries of its own would overlap with that sweep's.
-    return stale.has(replication) ? [{ kind: 'report', replication, attempts: MAX_REPORT_ATTEMPTS }] : [];
+    return stale.has(replication)
+      ? [{ kind: 'report', replication, attempts: runs ? MAX_REPORT_ATTEMPTS : 0 }]
+      : [];
   });
   const changed = [...deployment.tenants].filter(
     ([unit, entry]) =>
@@ -123,6 +128,15 @@ async function tellRefused(
   return written.filter(Boolean).length === due.length;
 }
 
+async function surveyOf(client: Cluster, deployment: Deployment, cluster: string): Promise<Result<Surveyed>> {
+  const registry = registryOf(deployment, cluster);
+  const hasEntries = registry !== undefined && registry.keys.length > 0;
+  const surveyed = await surveyCluster(client, cluster, hasEntries);
+  return surveyed.kind === 'unknown' && hasEntries
+    ? surveyNamespaces(client, registry, surveyed.problem)
+    : surveyed;
+}
+
 export async function discover(job: DiscoverJob, ports: DeploymentPorts): Promise<void> {
   const [head, item] = await read(ports.table, [headKey, discoveryKey(job.cluster)]);
   const deployment = await ports.declarationsAt(head);
@@ -139,7 +153,7 @@ export async function discover(job: DiscoverJob, ports: DeploymentPorts): Promis
   const again: DiscoverJob = { kind: 'discover', cluster: cluster.name };
   const client = ports.cluster(cluster);
   const startedAt = ports.now();
-  const surveyed = await surveyCluster(client, cluster.name);
+  const surveyed = await surveyOf(client, deployment, cluster.name);
   const problems = surveyed.kind === 'found' ? surveyed.value.problems : [surveyed.problem];
   let outcome = { announced: previous?.announced, isDone: !problems.some(isTransient) };
   if (surveyed.kind === 'found') {
@@ -155,7 +169,10 @@ export async function discover(job: DiscoverJob, ports: DeploymentPorts): Promis
     // A sweep that ran before these resources were known took their restored copies for unwanted.
     if (cluster.formerly && announced !== previous?.announced)
       await ports.queue.send([{ kind: 'sweep', cluster: cluster.name, hintedAt: ports.now() }]);
-    outcome = { announced, isDone: await tellRefused(ports, client, found, updated.refusals) };
+    outcome = {
+      announced,
+      isDone: (await tellRefused(ports, client, found, updated.refusals)) && outcome.isDone,
+    };
   }
 
   for (const problem of problems) ports.telemetry.problem(problem);

@@ -17,6 +17,8 @@ export interface Survey {
   readonly resources: readonly ReplicationResource[];
   /** Listed after the resources, so one that is not here is gone. */
   readonly namespaces: readonly Namespace[];
+  /** Only the namespaces could be listed, so nothing is known of the resources. */
+  readonly isPartial?: true;
 }
 
 export interface Refusal {
@@ -119,9 +121,13 @@ export function register(
 ): Registration {
   const known = new Map(before.map((entry) => [keyOf(entry), entry]));
   const { drafts, refusals } = draftAll(config, survey, known);
+  const namespaces = byName(survey.namespaces);
   for (const [key, entry] of known) {
     const isStranded = entry.definitionUid !== survey.definitionUid && allowancesOf(config, entry).length > 0;
-    if (isStranded && !drafts.has(key)) drafts.set(key, stranded(entry));
+    if (drafts.has(key) || !(isStranded || survey.isPartial)) continue;
+    // A resource that is out of sight still loses its grant with its namespace's label.
+    const namespaceLabels = namespaces.get(entry.namespace)?.labels ?? entry.namespaceLabels;
+    drafts.set(key, { ...(isStranded ? stranded(entry) : entry), namespaceLabels });
   }
 
   const running = (entry: TenantEntry): unknown => resolveEntry(config, entry).replication;

@@ -1,7 +1,7 @@
 // Writes a SecretReplication's status. It is a job of its own, so that a slow cluster holds up no delivery.
 import type { ReportJob } from '../../model/job.js';
 import type { Cluster } from '../../model/ports.js';
-import { type Deployment, type DeploymentPorts, isRunning } from '../deployment.js';
+import type { Deployment, DeploymentPorts } from '../deployment.js';
 import type { UnitRecord } from '../../model/records.js';
 import type { ReplicationResource } from '../../model/tenants.js';
 import type { TenantEntry } from './entry.js';
@@ -64,10 +64,14 @@ export async function findStaleStatuses(
       .filter(({ status }) => status.installation === declarations.installation)
       .map((resource) => [tenantName({ ...resource, cluster }), resource]),
   );
-  const running = [...own.keys()].filter((name) => isRunning(declarations, name));
-  const records = await readEach(table, running, unitKey);
+  const names = [...own.keys()];
+  const records = await readEach(
+    table,
+    names.filter((name) => declarations.units.has(name)),
+    unitKey,
+  );
   return new Set(
-    running.filter((name) => {
+    names.filter((name) => {
       const [resource, entry] = [own.get(name), declarations.tenants.get(name)];
       return resource && entry && needsStatus(resource, verdictOn(declarations, entry, records));
     }),

@@ -2,6 +2,7 @@
 import { missingField } from '../../manifests/crd.js';
 import type { Cluster } from '../../model/ports.js';
 import type { Problem } from '../../model/problem.js';
+import type { Registry } from '../../model/records.js';
 import { found, unknown, type Result } from '../../model/result.js';
 import { CRD, type Definition } from '../../model/tenants.js';
 import type { Survey } from './registry.js';
@@ -46,12 +47,17 @@ function definitionProblems(cluster: string, { hasStatus, schema }: Definition):
       ];
 }
 
-export async function surveyCluster(client: Cluster, cluster: string): Promise<Result<Surveyed>> {
+/** With `hasEntries`, the namespaces are listed even if there is no resource. */
+export async function surveyCluster(
+  client: Cluster,
+  cluster: string,
+  hasEntries: boolean = false,
+): Promise<Result<Surveyed>> {
   const before = await readDefinition(client, cluster);
   if (before.kind === 'unknown') return before;
   const resources = /* guard: resource-list */ await client.listResources();
   if (resources.kind === 'unknown') return resources;
-  const namespaces = resources.value.length > 0 ? await client.listNamespaces() : found([]);
+  const namespaces = hasEntries || resources.value.length > 0 ? await client.listNamespaces() : found([]);
   if (namespaces.kind === 'unknown') return namespaces;
   // Deleting a CRD deletes its resources first. The list counts only if the same CRD stood all along.
   const after = await readDefinition(client, cluster);
@@ -71,5 +77,24 @@ export async function surveyCluster(client: Cluster, cluster: string): Promise<R
     namespaces: namespaces.value,
     hasStatus: after.value.hasStatus,
     problems: definitionProblems(cluster, after.value),
+  });
+}
+
+/** For a cluster whose resources cannot be listed. The labels of its namespaces still decide their grants. */
+export async function surveyNamespaces(
+  client: Cluster,
+  { cluster, definitionUid }: Registry,
+  problem: Problem,
+): Promise<Result<Surveyed>> {
+  const namespaces = await client.listNamespaces();
+  if (namespaces.kind === 'unknown') return unknown(problem);
+  return found({
+    cluster,
+    definitionUid,
+    resources: [],
+    namespaces: namespaces.value,
+    isPartial: true,
+    hasStatus: false,
+    problems: [problem],
   });
 }

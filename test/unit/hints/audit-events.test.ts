@@ -130,9 +130,12 @@ describe('a possible copy', () => {
     expect(summary(auditEvent({}, rest))).toEqual(['deliver db']);
   });
 
-  test.each(['create', 'deletecollection'])('is looked at after a %s that names no Secret', async (verb) => {
+  test.each([
+    ['deletecollection', ['deliver ca', 'deliver db']],
+    ['create', []],
+  ])('a %s that names no Secret wakes %j', async (verb, woken) => {
     const jobs = await jobsReachedBy(auditEvent({ name: undefined }, { verb }));
-    expect(jobs.map(inBrief).sort()).toEqual(['deliver ca', 'deliver db']);
+    expect(jobs.map(inBrief).sort()).toEqual(woken);
   });
 
   test('was changed by the caller, even one who impersonates us', () => {

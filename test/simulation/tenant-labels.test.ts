@@ -1,0 +1,78 @@
+// What a change of labels, meant or mistyped, does to tenants' copies.
+import { expect, test } from 'vitest';
+import type { Config, Grant, Replication } from '../../shared/config/schema.js';
+import { validateConfig } from '../../shared/config/validate.js';
+import { configOf, Fleet } from './fleet.js';
+
+const clusterOf = (name: string, labels = {}) => ({ name, eks: { name }, labels });
+const managed = (name: string) => ({ secretsManager: { name } });
+
+const GRANT: Grant = {
+  name: 'teams',
+  clusters: ['hub'],
+  namespaces: { matchLabels: { trusted: 'yes' } },
+  secretsManager: ['db'],
+  to: [{ clusters: ['*'], namespaces: ['{namespace}'] }],
+};
+
+async function setUp(spec: object = {}, fields: Partial<Config> = {}) {
+  const fleet = new Fleet();
+  const [hub, edge] = [fleet.cluster('hub'), fleet.cluster('edge')];
+  hub.putNamespace('app', { trusted: 'yes' });
+  edge.putNamespace('app');
+  hub.resources.install();
+  const put = (more: object) => hub.resources.put('app/db', { from: [managed('db')], ...more });
+  put(spec);
+  fleet.secretsManager.put('db', 'one');
+  const deploy = (more: Partial<Config> = {}) =>
+    fleet.deploy(
+      validateConfig({
+        ...configOf(),
+        clusters: [clusterOf('hub'), clusterOf('edge', { env: 'prod' })],
+        tenants: [GRANT],
+        ...fields,
+        ...more,
+      }),
+    );
+  await deploy();
+  return { fleet, hub, edge, put, deploy };
+}
+
+test.each(['left alone', 'removed', 'reinstalled'])(
+  'a namespace that loses the label of its grant gets no new value, with the CRD %s',
+  async (crd) => {
+    const { fleet, hub } = await setUp();
+    expect(hub.read('app/db')).toEqual({ value: 'one' });
+    if (crd !== 'left alone') hub.resources.uninstall();
+    await fleet.settle(60_000);
+    if (crd === 'reinstalled') hub.resources.install();
+    await fleet.sweep();
+    hub.putNamespace('app', {});
+    await fleet.sweep();
+    await fleet.sweep();
+    fleet.secretsManager.put('db', 'two');
+    await fleet.settle();
+    expect(hub.read('app/db')).toBeUndefined();
+  },
+);
+
+const PROD = { clusters: { matchLabels: { env: 'prod' } } };
+
+test("a typo in a cluster's label deletes no tenant's copy", async () => {
+  const replications: Replication[] = [
+    { name: 'central', from: managed('db'), to: [{ ...PROD, namespaces: ['app'], name: 'central' }] },
+  ];
+  const { edge, deploy } = await setUp({ to: [PROD] }, { replications });
+  expect(edge.read('app/db')).toEqual({ value: 'one' });
+  await deploy({ clusters: [clusterOf('hub'), clusterOf('edge', { env: 'prdo' })] });
+  expect(edge.read('app/central')).toEqual({ value: 'one' });
+  expect(edge.read('app/db')).toEqual({ value: 'one' });
+});
+
+test("a typo in one of a tenant's cluster selectors deletes no copy", async () => {
+  const { fleet, edge, put } = await setUp({ to: [{}, PROD] });
+  expect(edge.read('app/db')).toEqual({ value: 'one' });
+  put({ to: [{}, { clusters: { matchLabels: { env: 'prdo' } } }] });
+  await fleet.settle();
+  expect(edge.read('app/db')).toEqual({ value: 'one' });
+});
