@@ -306,6 +306,17 @@ describe.each(Object.entries(MERGED_KINDS))('a copy of the kind %s', (kind, { re
     expect([uid, { labels, annotations, finalizers }, plainData(data)]).toEqual([host.uid, ofOwner, theirs]);
   });
 
+  test('sees its neighbours, and joins the keys of one that it is handed to', async () => {
+    await plant('handed');
+    const two = await converge('handed', 'two', { token: 't' });
+    const one = await converge('handed', 'one', V1);
+    const store = storeOf(kind);
+    expect(store.neighbours(one).map(({ data }) => plainData(data))).toEqual([{ token: 't' }]);
+    expect((await store.relabel(one, two)).kind).toBe('done');
+    const joined = await live('handed', storeOf(kind, 'two'));
+    expect([plainData(joined.data), store.neighbours(joined)]).toEqual([{ ...V1, token: 't' }, []]);
+  });
+
   test('leaves its keys when it is released, and is not written over a later change', async () => {
     await plant('let-go');
     const part = await converge('let-go', 'one', V1);

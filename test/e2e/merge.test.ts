@@ -1,5 +1,6 @@
 // `merge` through the deployed functions and a spoke. The sweep is off, so only events explain a result.
 import { readFileSync } from 'node:fs';
+import { DeleteSecretCommand } from '@aws-sdk/client-secrets-manager';
 import { afterAll, beforeAll, expect, test } from 'vitest';
 import { parseConfig } from '../../shared/config/parse.js';
 import { marked } from './support/leaks.js';
@@ -82,4 +83,30 @@ test('the commands serve it, and a replication that goes takes out only its keys
   await expectKeys('replace --force', {});
   const { labels, annotations } = (await sandbox.secrets('argocd-secret'))['hub/argocd']!.metadata;
   expect([labels, annotations]).toEqual([{ app: 'argocd' }, undefined]);
+});
+
+test('a renamed set is handed the keys of a member that was deleted', async () => {
+  const set = (name: string) => ({
+    ...config,
+    replications: [
+      {
+        name,
+        from: { secretsManager: { pattern: 'sso/{namespace}' } },
+        to: [{ clusters: ['hub'], namespaces: ['*'], name: 'argocd-secret', merge: true }],
+      },
+    ],
+  });
+  const listed = async () =>
+    Object.keys((await sandbox.secrets('argocd-secret'))['hub/argocd']!.metadata.annotations ?? {});
+  await sandbox.createSource('sso/argocd', { token: marked('last') });
+  await sandbox.redeploy(set('old'));
+  await expectKeys('replace --force', { token: marked('last') });
+  await sandbox.secretsManager.send(
+    new DeleteSecretCommand({ SecretId: 'sso/argocd', RecoveryWindowInDays: 7 }),
+  );
+  await sandbox.redeploy(set('new'));
+  await eventually(async () =>
+    expect(await listed()).toEqual(['marks.merge.secretcast.dev/new', 'merge.secretcast.dev/new']),
+  );
+  await expectKeys('replace --force', { token: marked('last') });
 });
