@@ -8,7 +8,7 @@ import type { HoldReason } from '../model/records.js';
 import { selects } from '../model/selector.js';
 import type { Declared, Deployment } from './deployment.js';
 import { isFormerMember } from './moves.js';
-import { isGrantMoved, isStillServed, tenantOwnership } from './tenants/copies.js';
+import { isStillServed, revocationHold, tenantOwnership } from './tenants/copies.js';
 
 /** Whether a selector that would otherwise cover this copy chooses no cluster, or no source. */
 function hasEmptySelector(
@@ -38,7 +38,7 @@ export function ownershipOf(deployment: Deployment, found: FoundCopy): Ownership
   const holder = found.copy.labels[LABEL.replication] ?? '';
   const tenant = tenantKeyOf(holder);
   const kind = tenant ? tenantOwnership(deployment, found, holder) : 'ordinary';
-  if (kind === 'revoked') return { kind, holdReason: isGrantMoved(deployment, found) ? 'moved' : undefined };
+  if (kind === 'revoked') return { kind, holdReason: revocationHold(deployment, found, holder) };
   const declared = deployment.replications.get(holder);
   // A drained cluster keeps nothing for a resource that may come back.
   if ((kind === 'protected' && !found.cluster.drain) || declared?.replication.paused)

@@ -233,7 +233,7 @@ export interface DeliveryRecord extends Retry, Omit<DeliveryReport, keyof Restar
   readonly restarts?: RestartState;
 }
 
-export type HoldReason = 'budget' | 'selector' | 'rebuilt' | 'moved';
+export type HoldReason = 'budget' | 'selector' | 'rebuilt' | 'moved' | 'unlabelled';
 
 /** The deletes of one replication in one cluster that wait for approval. */
 export interface HeldDeletes {

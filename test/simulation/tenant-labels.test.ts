@@ -1,5 +1,6 @@
 // What a change of labels, meant or mistyped, does to tenants' copies.
 import { expect, test } from 'vitest';
+import { readStatus } from '../../shared/commands/status.js';
 import type { Config, Grant, Replication } from '../../shared/config/schema.js';
 import { validateConfig } from '../../shared/config/validate.js';
 import { configOf, Fleet } from './fleet.js';
@@ -52,9 +53,28 @@ test.each(['left alone', 'removed', 'reinstalled'])(
     await fleet.sweep();
     fleet.secretsManager.put('db', 'two');
     await fleet.settle();
-    expect(hub.read('app/db')).toBeUndefined();
+    // Without the resource in sight, the delete waits for an approval.
+    expect(hub.read('app/db')).toEqual(crd === 'left alone' ? undefined : { value: 'one' });
   },
 );
+
+test('a rebuilt cluster whose namespace gets its label late takes no copy along', async () => {
+  const { fleet, hub, edge } = await setUp({ to: [{ clusters: { names: ['edge'] } }] });
+  const codes = async () =>
+    (await fleet.run(({ table, now }) => readStatus(table, now()))).problems.map(({ code }) => code);
+  hub.rebuild();
+  hub.putNamespace('app', {});
+  await fleet.sweep();
+  await fleet.sweep();
+  expect([edge.read('app/db'), await codes()]).toEqual([
+    { value: 'one' },
+    expect.arrayContaining(['DeletesHeld']),
+  ]);
+  hub.putNamespace('app', { trusted: 'yes' });
+  fleet.secretsManager.put('db', 'two');
+  await fleet.settle(60_000);
+  expect([edge.read('app/db'), await codes()]).toEqual([{ value: 'two' }, ['CrdMissing']]);
+});
 
 const PROD = { clusters: { matchLabels: { env: 'prod' } } };
 

@@ -169,6 +169,7 @@ export function deletesHeld(
     selector: `${copies} would be deleted because a selector matches nothing, which may be a typo.`,
     rebuilt: `${copies} would be deleted because a source is missing, but its cluster was replaced and may never have had it.`,
     moved: `${copies} would be deleted because a grant now names another account or region, whose value has not arrived.`,
+    unlabelled: `${copies} would be deleted because a namespace lacks the label of its grant, but its cluster may still be being restored.`,
   };
   const approval = isDrained ? `--cluster ${cluster}` : `${replication} --only deletes`;
   const undoing = isDrained

@@ -4,6 +4,7 @@ import { ANNOTATION, holderOf } from '../../model/marks.js';
 import type { Deployment } from '../deployment.js';
 import { nameInId, sourceId } from '../../config/replication.js';
 import { tenantName } from '../../config/tenant-names.js';
+import type { HoldReason } from '../../model/records.js';
 import type { Declarer } from '../../model/tenants.js';
 import type { FoundCopy, Ownership } from '../../model/declarations.js';
 import { allowancesFor, allowancesOf, mayWrite } from './grants.js';
@@ -79,9 +80,19 @@ export function isStillServed({ installation, clusters }: Deployment, found: Fou
 const withoutPlaces = (sourceMark: string): string => sourceMark.replaceAll(/(?<=^|,)(\w+)@[^:]*/g, '$1');
 
 /** Whether its resource is still granted this copy, from the same names in another account or region. */
-export function isGrantMoved(deployment: Deployment, found: FoundCopy): boolean {
+function isGrantMoved(deployment: Deployment, found: FoundCopy): boolean {
   const unit = deployment.unitOf(found.copy);
   const before = found.copy.annotations[ANNOTATION.source] ?? '';
   const now = unit && wantsCopy(unit.spec, found) ? sourceMarkOf(unit.spec) : before;
   return now !== before && withoutPlaces(now) === withoutPlaces(before);
+}
+
+/** Why the delete of a copy that no grant allows would need an approval. */
+export function revocationHold(
+  deployment: Deployment,
+  found: FoundCopy,
+  holder: string,
+): HoldReason | undefined {
+  if (isGrantMoved(deployment, found)) return 'moved';
+  return deployment.tenants.get(holder)?.isGrantInDoubt ? 'unlabelled' : undefined;
 }

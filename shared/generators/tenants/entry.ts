@@ -9,6 +9,8 @@ export interface TenantEntry extends Declarer {
   readonly resourceGeneration: number;
   readonly definitionUid: string;
   readonly namespaceLabels: StringMap;
+  /** Its labels changed its grants while it was out of sight. A rebuilt cluster may just not have them yet. */
+  readonly isGrantInDoubt?: true;
   /** The last spec that was accepted, before grants narrow it. A bad edit leaves it running. */
   readonly accepted?: Replication;
   /** Why the present spec is not the accepted one. */

@@ -113,6 +113,16 @@ const stranded = (entry: TenantEntry): Draft => ({
   accepted: entry.accepted && { ...entry.accepted, onSourceDeleted: 'keep' },
 });
 
+/** A resource that is out of sight still loses its grant with its namespace's label. */
+function relabelled(config: Config, draft: Draft, namespace: Namespace | undefined): Draft {
+  const { labels = draft.namespaceLabels } = namespace ?? {};
+  const hasSameGrants = sameJson(
+    allowancesOf(config, draft, labels),
+    allowancesOf(config, draft, draft.namespaceLabels),
+  );
+  return { ...draft, namespaceLabels: labels, ...(!hasSameGrants && { isGrantInDoubt: true }) };
+}
+
 export function register(
   config: Config,
   survey: Survey,
@@ -125,9 +135,10 @@ export function register(
   for (const [key, entry] of known) {
     const isStranded = entry.definitionUid !== survey.definitionUid && allowancesOf(config, entry).length > 0;
     if (drafts.has(key) || !(isStranded || survey.isPartial)) continue;
-    // A resource that is out of sight still loses its grant with its namespace's label.
-    const namespaceLabels = namespaces.get(entry.namespace)?.labels ?? entry.namespaceLabels;
-    drafts.set(key, { ...(isStranded ? stranded(entry) : entry), namespaceLabels });
+    drafts.set(
+      key,
+      relabelled(config, isStranded ? stranded(entry) : entry, namespaces.get(entry.namespace)),
+    );
   }
 
   const running = (entry: TenantEntry): unknown => resolveEntry(config, entry).replication;
