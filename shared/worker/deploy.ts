@@ -44,8 +44,9 @@ function isUnchanged(old: Config, config: Config, replication: Replication): boo
   const meaningOf = (cluster: ClusterConfig | undefined): unknown =>
     cluster && [
       { ...cluster, labels: undefined },
-      targetsIn(replication, cluster),
-      replication.rollout?.waves.map(({ clusters }) => selects(clusters, cluster)),
+      specs.map(({ targets, waves }) =>
+        [...targets, ...waves].map(({ clusters }) => selects(clusters, cluster)),
+      ),
     ];
   return (
     sameJson(

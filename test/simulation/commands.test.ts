@@ -6,6 +6,7 @@ import { readHolds } from '../../shared/commands/requests.js';
 import { readStatus } from '../../shared/commands/status.js';
 import { syncOnce } from '../../shared/commands/sync/run.js';
 import { startWait, type WaitOptions } from '../../shared/commands/wait.js';
+import type { Ports } from '../../shared/model/ports.js';
 import { configOf, Fleet } from './fleet.js';
 import { WRITES } from './model/weather.js';
 
@@ -30,7 +31,10 @@ function setUp() {
     fleet.run((ports) => syncOnce(config, ports, { dryRun, prune: false }));
   async function wait(options: WaitOptions) {
     let poll: ReturnType<typeof startWait>;
-    const pollOnce = () => fleet.run((ports) => (poll ??= startWait(ports, options))());
+    // Ports work only while their invocation runs, so each poll gets those of its own.
+    const ports = {} as Ports;
+    const pollOnce = () =>
+      fleet.run((fresh) => (Object.assign(ports, fresh), (poll ??= startWait(ports, options))()));
     await pollOnce();
     await fleet.settle();
     return pollOnce();
