@@ -1,4 +1,5 @@
 // Tries the clusters that hang. One job tries them all at once, so together they hold a single worker.
+import { activeCluster } from '../engine/placement.js';
 import { sendProbe } from '../engine/sweep/heartbeat.js';
 import { CLOCK_SKEW_MS } from '../engine/timer.js';
 import type { Deployment, DeploymentPorts } from '../generators/deployment.js';
@@ -18,8 +19,8 @@ const changeOutages = (ports: DeploymentPorts, change: (all: Entry[]) => Entry[]
     (head) => head && { ...head, outages: Object.fromEntries(change(Object.entries(head.outages ?? {}))) },
   );
 
-async function isSilent(ports: DeploymentPorts, { clusters }: Deployment, name: string): Promise<boolean> {
-  const cluster = clusters.find((it) => it.name === name && !it.paused);
+async function isSilent(ports: DeploymentPorts, deployment: Deployment, name: string): Promise<boolean> {
+  const cluster = activeCluster(deployment, name);
   return cluster !== undefined && silenceOf(await sendProbe(ports, cluster)) !== undefined;
 }
 

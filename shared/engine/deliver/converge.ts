@@ -20,7 +20,7 @@ import { isOwn } from './assignment.js';
 import { marksOf } from './marks.js';
 import { firstMergeFailure, overwriteFailure } from './overwrite.js';
 import { collisionProblem, ownershipProblem } from './ownership.js';
-import { isToken, slotOf } from './places.js';
+import { hasVerified, slotOf } from './places.js';
 import { nextRepairAt, type RepairAttempt, repairsAt } from './repairs.js';
 import { restoreProblem } from './takeover.js';
 import { current, failed, type Fence, type Pass, type Situation, type Verdict } from './types.js';
@@ -35,7 +35,7 @@ function wasVerified(pass: Pass, slot: string, live: LiveSecret | undefined): bo
   // A copy of ours that a complete pass did not list was put there since, as by a restore.
   if (last.places[slot] === undefined)
     return !!live && isOwn(pass, live) && ANNOTATION.source in live.annotations && isComplete(last);
-  return isToken(last.places[slot]) || last.repairs[slot]?.isDue === true;
+  return hasVerified(last, slot);
 }
 
 const isInherited = ({ declarations, cluster }: Pass, live: LiveSecret): boolean =>

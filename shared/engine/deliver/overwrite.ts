@@ -10,7 +10,7 @@ import { sourceMarkOf } from '../placement.js';
 import { mayTakeOver, recipeOf } from '../revisions.js';
 import { isOwn } from './assignment.js';
 import { originOn } from './marks.js';
-import { isToken, slotOf } from './places.js';
+import { hasVerified, slotOf } from './places.js';
 import type { Failure, Pass } from './types.js';
 
 /** Whether the copy's keys were chosen as they are now. Without the mark that says so, its source stands in. */
@@ -30,11 +30,10 @@ function hasSameRecipe({ declarations, revision, origin, goneSiblings }: Pass, l
 /** Someone may have edited the copy, so the keys that it was verified with count for more than those that it has. */
 function lastGoodShape(pass: Pass, live: LiveSecret): Shape {
   const last = pass.item?.body;
-  const slot = slotOf(live);
   const wasVerified =
     last !== undefined &&
     isOwn(pass, live) &&
-    (isToken(last.places[slot]) || last.repairs[slot]?.isDue) &&
+    hasVerified(last, slotOf(live)) &&
     Number(live.annotations[ANNOTATION.revision]) <= last.revision;
   return { ...shapeOf(live.data), ...(wasVerified && last.shape) };
 }

@@ -6,7 +6,7 @@ import {
   type StringMap,
   versionOf,
 } from '../../model/kubernetes.js';
-import type { CopyCounts } from '../../model/records.js';
+import type { CopyCounts, DeliveryRecord } from '../../model/records.js';
 import { shortDigest } from '../../state/digest.js';
 
 /** For one unit in one cluster. More would not fit in a table item. */
@@ -32,6 +32,10 @@ export const nameInSlot = (slot: string): string => slot.slice(PREFIX_LENGTH);
 export const tokenOf = (copy: ObjectVersion): string => shortDigest(versionOf(copy));
 
 export const isToken = (entry: string | undefined): boolean => entry !== undefined && !entry.startsWith('!');
+
+/** Whether the delivery verified a copy there, though that may since have come to need a repair. */
+export const hasVerified = ({ places, repairs }: DeliveryRecord, slot: string): boolean =>
+  isToken(places[slot]) || repairs[slot]?.isDue === true;
 
 export const isWanted = (entry: string | undefined): boolean => entry !== undefined && entry !== MARKER.stray;
 

@@ -46,14 +46,10 @@ export async function awaitRenames(
   declarations: Declarations,
   judged: readonly Judged[],
 ): Promise<Judged[]> {
-  const successorsOf = successorsAmong(declarations, judged);
-  const records = await readEach(
-    table,
-    [...new Set(judged.flatMap(successorsOf).map(({ id }) => id))],
-    unitKey,
-  );
-  return judged.map((found) => {
-    const unit = successorsOf(found).find(({ id }) => {
+  const successors = judged.map(successorsAmong(declarations, judged));
+  const records = await readEach(table, [...new Set(successors.flat().map(({ id }) => id))], unitKey);
+  return judged.map((found, index) => {
+    const unit = successors[index]?.find(({ id }) => {
       const newest = records.get(id)?.revisions[0];
       return !newest || !isWithdrawn(newest);
     });
