@@ -3,10 +3,8 @@ import { expect, test } from 'vitest';
 import type { Config, Replication } from '../../shared/config/schema.js';
 import { deploy } from '../../shared/worker/deploy.js';
 import { readHolds } from '../../shared/commands/requests.js';
-import { readStatus } from '../../shared/commands/status.js';
 import { syncOnce } from '../../shared/commands/sync/run.js';
-import { startWait, type WaitOptions } from '../../shared/commands/wait.js';
-import type { Ports } from '../../shared/model/ports.js';
+import type { WaitOptions } from '../../shared/commands/wait.js';
 import { configOf, Fleet } from './fleet.js';
 import { WRITES } from './model/weather.js';
 
@@ -30,11 +28,7 @@ function setUp() {
   const run = (dryRun: boolean) => (config: Config) =>
     fleet.run((ports) => syncOnce(config, ports, { dryRun, prune: false }));
   async function wait(options: WaitOptions) {
-    let poll: ReturnType<typeof startWait>;
-    // Ports work only while their invocation runs, so each poll gets those of its own.
-    const ports = {} as Ports;
-    const pollOnce = () =>
-      fleet.run((fresh) => (Object.assign(ports, fresh), (poll ??= startWait(ports, options))()));
+    const pollOnce = fleet.startWait(options);
     await pollOnce();
     await fleet.settle();
     return pollOnce();
@@ -109,7 +103,7 @@ test.each(['describe', 'getValue'] as const)(
     const end = fleet.inject({ method }, { kind: 'fail', afterMs: 35_000 });
     await fleet.run((ports) => deploy(configOf(TEAMS), ports));
     await fleet.advance(120_000);
-    const { problems } = await fleet.run(({ table, now }) => readStatus(table, now()));
+    const { problems } = await fleet.status();
     expect(problems.map(({ code }) => code)).toContain('SourceUnavailable');
     end();
     await fleet.settle(120_000);

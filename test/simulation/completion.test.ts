@@ -1,9 +1,7 @@
 // Nothing is called done, and no wave opens, while some copy, pod or member is still unaccounted for.
 import { expect, test } from 'vitest';
-import { readStatus } from '../../shared/commands/status.js';
-import { startWait, type WaitOptions } from '../../shared/commands/wait.js';
+import type { WaitOptions } from '../../shared/commands/wait.js';
 import type { Config, Replication } from '../../shared/config/schema.js';
-import type { Ports } from '../../shared/model/ports.js';
 import { Fleet } from './fleet.js';
 import type { Call } from './model/weather.js';
 
@@ -39,7 +37,7 @@ function setUp() {
     hub,
     prod,
     secrets: fleet.secretsManager,
-    status: () => fleet.run(({ table, now }) => readStatus(table, now())),
+    status: () => fleet.status(),
     rotate: async (value = 'two') => {
       await fleet.advance(10 * MINUTE_MS);
       fleet.events.length = 0;
@@ -48,10 +46,7 @@ function setUp() {
     },
     isClaimed: () => fleet.events.some(({ type }) => type === 'Restarts Completed'),
     isWaitOver: async (options: WaitOptions) => {
-      const ports = {} as Ports;
-      let poll: ReturnType<typeof startWait> | undefined;
-      const ask = () =>
-        fleet.run((fresh) => (Object.assign(ports, fresh), (poll ??= startWait(ports, options))()));
+      const ask = fleet.startWait(options);
       await ask();
       await fleet.settle();
       return (await ask()).behind.length === 0;
@@ -275,9 +270,7 @@ test.each(['before', 'during'])(
       ({ method, by }) => by.job?.kind === 'expand' && method === 'listSecretMetadata',
     );
     fleet.inject({ method: 'createSecret', subject: 'app/new' });
-    const ports = {} as Ports;
-    let poll: ReturnType<typeof startWait> | undefined;
-    const ask = () => fleet.run((fresh) => (Object.assign(ports, fresh), (poll ??= startWait(ports, {}))()));
+    const ask = fleet.startWait({});
     await ask();
     await fleet.advance(900);
     expect((await ask()).behind).not.toEqual([]);

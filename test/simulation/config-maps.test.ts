@@ -1,6 +1,5 @@
 // ConfigMaps as sources and as copies, on the modelled fleet.
 import { expect, test } from 'vitest';
-import { readStatus } from '../../shared/commands/status.js';
 import { syncOnce } from '../../shared/commands/sync/run.js';
 import type { Config, Replication } from '../../shared/config/schema.js';
 import { validateConfig } from '../../shared/config/validate.js';
@@ -34,7 +33,7 @@ async function deployed(config: Config) {
     copies: (namespace = 'app') => [hub.read(`${namespace}/ca`), hub.read(`${namespace}/configmap:ca`)],
     denyConfigMaps: () =>
       fleet.inject(({ subject }) => subject.includes('configmap:'), { kind: 'fail', code: 'Forbidden' }),
-    problems: async () => (await fleet.run(({ table, now }) => readStatus(table, now()))).problems,
+    problems: async () => (await fleet.status()).problems,
   };
 }
 

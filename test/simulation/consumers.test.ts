@@ -1,7 +1,5 @@
 // "Restarts completed" is judged by the pods, and only the workloads that need a restart get one.
 import { expect, test } from 'vitest';
-import { readStatus } from '../../shared/commands/status.js';
-import { startWait } from '../../shared/commands/wait.js';
 import { Fleet } from './fleet.js';
 
 const MINUTE_MS = 60_000;
@@ -29,7 +27,7 @@ async function deployed({ restart = true, rollout, namespaces = NAMESPACES, maxD
       ],
     });
   await deploy();
-  const status = () => fleet.run(({ table, now }) => readStatus(table, now()));
+  const status = () => fleet.status();
   return {
     fleet,
     hub,
@@ -49,13 +47,7 @@ async function deployed({ restart = true, rollout, namespaces = NAMESPACES, maxD
       return last('Restarts Completed') === last('Replication Completed');
     },
     behind: async (scope: object) => {
-      const ports = {};
-      let poll;
-      const ask = () =>
-        fleet.run((fresh) => {
-          Object.assign(ports, fresh);
-          return (poll ??= startWait(ports, scope))();
-        });
+      const ask = fleet.startWait(scope);
       await ask();
       await fleet.settle();
       return (await ask()).behind;

@@ -3,7 +3,6 @@ import { expect, test } from 'vitest';
 import { detailLines } from '../../cli/views/detail.js';
 import { readDetail } from '../../shared/commands/detail/read.js';
 import { requireDeployment } from '../../shared/commands/facts.js';
-import { readStatus } from '../../shared/commands/status.js';
 import { startWait } from '../../shared/commands/wait.js';
 import { printed } from '../unit/cli/support.js';
 import { Fleet } from './fleet.js';
@@ -250,7 +249,7 @@ test("a tenant's mistake is a notice to the platform, and a problem in its own s
   hub.resources.put('app/greedy', { from: [{ secretsManager: { name: 'db' } }] });
   await fleet.sweep();
   await fleet.settle(2 * MINUTE_MS);
-  const { problems, notices } = await fleet.run(({ table, now }) => readStatus(table, now()));
+  const { problems, notices } = await fleet.status();
   expect([problems, notices.map(({ code }) => code)]).toEqual([[], ['SourceMissing', 'NotGranted']]);
   expect((await detail('tenant_hub_app_typo')).problems).toMatchObject([{ code: 'SourceMissing' }]);
   await expect(detail('tenant_hub_app_greedy')).rejects.toThrow('NotGranted');

@@ -1,6 +1,5 @@
 // ECR tokens on the modelled fleet: the real renewal and engine, with no sweep unless a test runs one.
 import { expect, test } from 'vitest';
-import { readStatus } from '../../shared/commands/status.js';
 import { syncOnce } from '../../shared/commands/sync/run.js';
 import { ecrTokens } from '../../shared/config/ecr-tokens.js';
 import { RENEWAL_PERIOD_MS } from '../../shared/sources/ecr/lifetime.js';
@@ -54,10 +53,7 @@ async function deployed(config = CONFIG, seed = 1, prepare = (_ecr: ModelEcr) =>
         await fleet.advance(RENEWAL_PERIOD_MS);
       }
     },
-    problems: async () =>
-      (await fleet.run(({ table, now }) => readStatus(table, now()))).problems.map(
-        ({ code, subject }) => `${code} ${subject}`,
-      ),
+    problems: async () => (await fleet.status()).problems.map(({ code, subject }) => `${code} ${subject}`),
   };
 }
 

@@ -1,6 +1,5 @@
 // Someone else's edit of a copy is repaired, and is mistaken neither for a bad change nor for a fight.
 import { expect, test } from 'vitest';
-import { readStatus } from '../../shared/commands/status.js';
 import type { Config, Replication } from '../../shared/config/schema.js';
 import { configOf, Fleet } from './fleet.js';
 
@@ -20,7 +19,7 @@ function setUp() {
   const hub = fleet.cluster('hub');
   hub.putNamespace('app');
   fleet.secretsManager.put('db', { password: 'one' });
-  const status = () => fleet.run(({ table, now }) => readStatus(table, now()));
+  const status = () => fleet.status();
   const codes = async () => (await status()).problems.map(({ code }) => code);
   return { fleet, hub, secrets: fleet.secretsManager, codes };
 }

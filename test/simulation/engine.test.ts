@@ -1,7 +1,6 @@
 // Behaviour that depends on time or on counts of calls, which the virtual clock makes exact.
 import { describe, expect, test } from 'vitest';
 import type { Config, Replication } from '../../shared/config/schema.js';
-import { readStatus } from '../../shared/commands/status.js';
 import { MAX_ROLLING } from '../../shared/engine/restart/start.js';
 import { Fleet } from './fleet.js';
 
@@ -30,7 +29,7 @@ async function deployed(replication: Partial<Replication> = {}, namespaces = ['a
     canary,
     prod,
     config,
-    status: () => fleet.run(({ table, now }) => readStatus(table, now())),
+    status: () => fleet.status(),
     count: (type: string) => fleet.events.filter((event) => event.type === type).length,
   };
 }

@@ -1,8 +1,6 @@
 // One replication that means something else in each cluster or namespace.
 import { expect, test } from 'vitest';
 import { refresh } from '../../shared/commands/requests.js';
-import { readStatus } from '../../shared/commands/status.js';
-import { startWait } from '../../shared/commands/wait.js';
 import { Fleet } from './fleet.js';
 
 const MINUTE_MS = 60_000;
@@ -36,7 +34,7 @@ async function deployed(fields: object, prepare = (_fleet: Fleet) => undefined) 
     await fleet.settle(MINUTE_MS);
   }
   await deploy();
-  const status = () => fleet.run(({ table, now }) => readStatus(table, now()));
+  const status = () => fleet.status();
   return {
     fleet,
     deploy,
@@ -209,13 +207,7 @@ test('refresh reaches every environment, and a wait for one cluster ignores the 
   await fleet.run((ports) => refresh(ports, 'db'));
   await fleet.settle();
   expect(held()).toEqual(['prod-2', 'prod-2', 'staging-1']);
-  const ports = {};
-  let poll;
-  const ask = () =>
-    fleet.run((fresh) => {
-      Object.assign(ports, fresh);
-      return (poll ??= startWait(ports, { cluster: 'hub' }))();
-    });
+  const ask = fleet.startWait({ cluster: 'hub' });
   await ask();
   await fleet.settle();
   expect(await ask()).toEqual({ copies: 2, current: 2, behind: [] });

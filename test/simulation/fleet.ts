@@ -1,4 +1,6 @@
 // The real engine and ingest code, deployed on the modelled world.
+import { readStatus, type Status } from '../../shared/commands/status.js';
+import { startWait, type WaitOptions } from '../../shared/commands/wait.js';
 import type { Config, Replication } from '../../shared/config/schema.js';
 import { auditEventJobs } from '../../shared/hints/audit-events.js';
 import { secretEventJobs } from '../../shared/hints/secret-events.js';
@@ -67,6 +69,21 @@ export class Fleet extends World {
   async sweep(): Promise<void> {
     await this.run(sweepFunction);
     await this.settle();
+  }
+
+  status(): Promise<Status> {
+    return this.run(({ table, now }) => readStatus(table, now()));
+  }
+
+  /** Returns the poll of one `wait`. Ports work only while their invocation runs, so each poll gets its own. */
+  startWait(options: WaitOptions): ReturnType<typeof startWait> {
+    const ports = {} as Ports;
+    let poll: ReturnType<typeof startWait> | undefined;
+    return () =>
+      this.run((fresh) => {
+        Object.assign(ports, fresh);
+        return (poll ??= startWait(ports, options))();
+      });
   }
 
   /** Runs code that uses the ports, such as a status query, and lets time pass until it returns. */

@@ -1,7 +1,6 @@
 // Keys in someone else's Secret, on the modelled fleet. merges/ has the seeds.
 import { expect, test } from 'vitest';
 import { explain } from '../../shared/commands/explain/run.js';
-import { readStatus } from '../../shared/commands/status.js';
 import { syncOnce } from '../../shared/commands/sync/run.js';
 import type { Replication } from '../../shared/config/schema.js';
 import { validateConfig } from '../../shared/config/validate.js';
@@ -32,7 +31,7 @@ async function deployed(replications: Replication[], hasHost = true) {
     hub,
     deploy,
     data: () => hub.read('argo/shared'),
-    problems: async () => (await fleet.run(({ table, now }) => readStatus(table, now()))).problems,
+    problems: async () => (await fleet.status()).problems,
   };
 }
 

@@ -3,7 +3,6 @@ import { describe, expect, test } from 'vitest';
 import { explain } from '../../shared/commands/explain/run.js';
 import { requireDeployment } from '../../shared/commands/facts.js';
 import { readHolds } from '../../shared/commands/requests.js';
-import { readStatus } from '../../shared/commands/status.js';
 import { syncOnce } from '../../shared/commands/sync/run.js';
 import type { Config, Replication } from '../../shared/config/schema.js';
 import { validateConfig } from '../../shared/config/validate.js';
@@ -33,7 +32,7 @@ async function deployed(first: Partial<Config>, prepare = (_fleet: Fleet): unkno
     validateConfig({ name: 'test', clusters: [HUB, BLUE], replications: [DB], ...first, ...fields });
   const deploy = (fields = {}) => fleet.deploy(configWith(fields));
   await deploy();
-  const status = () => fleet.run(({ table, now }) => readStatus(table, now()));
+  const status = () => fleet.status();
   return {
     fleet,
     hub,

@@ -1,6 +1,5 @@
 // Named access on the modelled fleet, with the rights that the printed manifests give.
 import { expect, test } from 'vitest';
-import { readStatus } from '../../shared/commands/status.js';
 import { validateConfig } from '../../shared/config/validate.js';
 import { configOf, Fleet } from './fleet.js';
 import { Rights } from './scenario/rights.js';
@@ -31,7 +30,7 @@ function setUp(namespaces: string[]) {
     hub,
     rights,
     copies: () => [...hub.secrets.keys()].toSorted(),
-    problems: async () => (await fleet.run(({ table, now }) => readStatus(table, now()))).problems,
+    problems: async () => (await fleet.status()).problems,
     sweepFor: async (minutes: number) => {
       for (let passed = 0; passed < minutes; passed += 5) {
         await fleet.advance(300_000);

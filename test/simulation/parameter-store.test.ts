@@ -1,6 +1,5 @@
 // Parameters and paths as sources, on the modelled fleet.
 import { expect, test } from 'vitest';
-import { readStatus } from '../../shared/commands/status.js';
 import { configOf, Fleet } from './fleet.js';
 
 const MINUTE_MS = 60_000;
@@ -32,7 +31,7 @@ async function deployed(parameterStore: object, values: Record<string, string>, 
     copy: (cluster = 'hub', namespace = 'app') => fleet.cluster(cluster).read(`${namespace}/env`),
     codes: async () => {
       await fleet.settle(MINUTE_MS);
-      return (await fleet.run(({ table, now }) => readStatus(table, now()))).problems.map(({ code }) => code);
+      return (await fleet.status()).problems.map(({ code }) => code);
     },
   };
 }

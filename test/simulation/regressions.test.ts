@@ -3,7 +3,6 @@ import { expect, test } from 'vitest';
 import type { Config, Replication } from '../../shared/config/schema.js';
 import { deploy } from '../../shared/worker/deploy.js';
 import { readHolds } from '../../shared/commands/requests.js';
-import { readStatus } from '../../shared/commands/status.js';
 import { snapshotKeysOf } from '../../shared/generators/load.js';
 import type { Job } from '../../shared/model/job.js';
 import type { Head } from '../../shared/model/records.js';
@@ -33,7 +32,7 @@ function setUp() {
   fleet.watchers.push({
     secretChanged: (_cluster, _change, call) => call && written.push(hub.read('app/db')?.['value']),
   });
-  const status = () => fleet.run(({ table, now }) => readStatus(table, now()));
+  const status = () => fleet.status();
   return { fleet, hub, secrets: fleet.secretsManager, written, status };
 }
 

@@ -1,22 +1,15 @@
 // What must stay when a replication or its copies are renamed or removed, and what must go.
 import { expect, test } from 'vitest';
-import { readStatus } from '../../shared/commands/status.js';
 import type { Config, Replication } from '../../shared/config/schema.js';
 import { validateConfig } from '../../shared/config/validate.js';
-import { configOf, Fleet } from './fleet.js';
+import { DB, dbFleet, GOOD, THEIRS } from './db-fleet.js';
+import { configOf } from './fleet.js';
 
-const DB: Replication = {
-  name: 'db',
-  from: { secretsManager: { name: 'db' } },
-  to: [{ clusters: ['*'], namespaces: ['app*'], name: 'db' }],
-};
 const SSO: Replication = {
   name: 'sso',
   from: { secretsManager: { name: 'sso' } },
   to: [{ clusters: ['*'], namespaces: ['app*'], name: 'shared', merge: true }],
 };
-const THEIRS = { admin: 'theirs' };
-const GOOD = { password: 'one' };
 
 const withTarget = (replication: Replication, target: Partial<Replication['to'][number]>): Replication => ({
   ...replication,
@@ -30,19 +23,9 @@ const twoClusters = (...replications: Replication[]): Config =>
   });
 
 function setUp() {
-  const fleet = new Fleet();
-  const hub = fleet.cluster('hub');
-  hub.putNamespace('app');
-  fleet.secretsManager.put('db', GOOD);
-  fleet.secretsManager.put('sso', { sso: '1' });
-  const status = () => fleet.run(({ table, now }) => readStatus(table, now()));
-  return {
-    fleet,
-    hub,
-    secrets: fleet.secretsManager,
-    deploy: (...replications: Replication[]) => fleet.deploy(validateConfig(configOf(...replications))),
-    codes: async () => [...new Set((await status()).problems.map(({ code }) => code))],
-  };
+  const scene = dbFleet();
+  scene.secrets.put('sso', { sso: '1' });
+  return scene;
 }
 
 test('`onRemoved: keep` keeps the last copy of a source that is gone', async () => {

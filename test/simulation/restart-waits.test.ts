@@ -2,7 +2,6 @@
 import { expect, test } from 'vitest';
 import type { Replication } from '../../shared/config/schema.js';
 import { refresh } from '../../shared/commands/requests.js';
-import { readStatus } from '../../shared/commands/status.js';
 import { MAX_ROLLING } from '../../shared/engine/restart/start.js';
 import { Fleet } from './fleet.js';
 
@@ -33,7 +32,7 @@ async function deployed(workloads: number, rollout?: Replication['rollout']) {
     fleet,
     canary,
     prod,
-    status: () => fleet.run(({ table, now }) => readStatus(table, now())),
+    status: () => fleet.status(),
     eventTypes: () => fleet.events.map(({ type }) => type),
     /** For a reason of its own, such as a new image. */
     takeDown: (key: string) => {

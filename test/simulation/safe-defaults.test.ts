@@ -1,7 +1,6 @@
 // What the defaults do about careless people and lasting faults, where the time or the count matters.
 import { describe, expect, test } from 'vitest';
 import { readHolds, refresh } from '../../shared/commands/requests.js';
-import { readStatus } from '../../shared/commands/status.js';
 import { syncOnce } from '../../shared/commands/sync/run.js';
 import type { Config, Replication } from '../../shared/config/schema.js';
 import { Fleet } from './fleet.js';
@@ -38,8 +37,7 @@ async function deployed(replications: Replication[], { clusters = 2, namespaces 
     config,
     first: fleet.cluster('c0'),
     copies: () => names.reduce((total, name) => total + fleet.cluster(name).secrets.size, 0),
-    codes: async () =>
-      (await fleet.run(({ table, now }) => readStatus(table, now()))).problems.map(({ code }) => code),
+    codes: async () => (await fleet.status()).problems.map(({ code }) => code),
     approve: async (name?: string, cluster?: string) => {
       await fleet.run(async ({ table, queue }) =>
         queue.send((await readHolds(table, name, cluster)).map(({ job }) => job)),

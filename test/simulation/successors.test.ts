@@ -1,14 +1,10 @@
 // A copy waits for its successor, and for no replication that is only its neighbour.
 import { expect, test } from 'vitest';
-import { readStatus } from '../../shared/commands/status.js';
 import type { Replication } from '../../shared/config/schema.js';
-import { validateConfig } from '../../shared/config/validate.js';
-import { configOf, Fleet } from './fleet.js';
+import { DB, dbFleet, GOOD, THEIRS } from './db-fleet.js';
 
 const MINUTE_MS = 60_000;
 const HOUR_MS = 3_600_000;
-const GOOD = { password: 'one' };
-const THEIRS = { admin: 'theirs' };
 
 const target = (name: string, fields: Partial<Replication['to'][number]> = {}) => ({
   clusters: ['*'],
@@ -21,25 +17,9 @@ const replication = (name: string, source: string, ...to: Replication['to']): Re
   from: { secretsManager: { name: source } },
   to,
 });
-const DB = replication('db', 'db', target('db'));
-
-function setUp() {
-  const fleet = new Fleet();
-  const hub = fleet.cluster('hub');
-  hub.putNamespace('app');
-  fleet.secretsManager.put('db', GOOD);
-  const status = () => fleet.run(({ table, now }) => readStatus(table, now()));
-  return {
-    fleet,
-    hub,
-    secrets: fleet.secretsManager,
-    deploy: (...replications: Replication[]) => fleet.deploy(validateConfig(configOf(...replications))),
-    codes: async () => [...new Set((await status()).problems.map(({ code }) => code))],
-  };
-}
 
 test('two replications that swap the objects they merge one key into both arrive', async () => {
-  const { fleet, hub, secrets, deploy, codes } = setUp();
+  const { fleet, hub, secrets, deploy, codes } = dbFleet();
   secrets.put('cache', { password: 'other' });
   for (const name of ['x', 'y']) hub.putSecret(`app/${name}`, { data: THEIRS });
   const into = (name: string, host: string) => replication(name, name, target(host, { merge: true }));
@@ -55,7 +35,7 @@ test('two replications that swap the objects they merge one key into both arrive
 });
 
 test("a removed replication's copy goes, though another that reads its source is paused", async () => {
-  const { fleet, hub, secrets, deploy, codes } = setUp();
+  const { fleet, hub, secrets, deploy, codes } = dbFleet();
   secrets.put('db', { password: 'one', host: 'db.example' });
   const host = { ...replication('host', 'db', target('db-host')), secret: { keys: ['host'] } };
   await deploy(DB, host);
@@ -68,7 +48,7 @@ test("a removed replication's copy goes, though another that reads its source is
 });
 
 test("a removed replication's copy goes, though another that reads its source never had its name", async () => {
-  const { fleet, hub, deploy, codes } = setUp();
+  const { fleet, hub, deploy, codes } = dbFleet();
   hub.putSecret('app/taken', { data: THEIRS });
   const other = replication('other', 'db', target('taken'));
   await deploy(DB, other);
@@ -79,7 +59,7 @@ test("a removed replication's copy goes, though another that reads its source ne
 });
 
 test('a renamed copy stays until its new name is filled, also beside a second target', async () => {
-  const { fleet, hub, secrets, deploy } = setUp();
+  const { fleet, hub, secrets, deploy } = dbFleet();
   await deploy(replication('db', 'db', target('db'), target('second')));
   secrets.destroy('db');
   await fleet.settle(5 * MINUTE_MS);
@@ -91,7 +71,7 @@ test('a renamed copy stays until its new name is filled, also beside a second ta
 test.each([20, 21])(
   "a removed replication's keys go, though a neighbour lacks %i other hosts",
   async (count) => {
-    const { fleet, hub, secrets, deploy } = setUp();
+    const { fleet, hub, secrets, deploy } = dbFleet();
     for (let index = 0; index < count; index += 1) hub.putNamespace(`app${index}`);
     hub.putSecret('app/shared', { data: THEIRS });
     secrets.put('sso', { sso: '1' });
@@ -106,7 +86,7 @@ test.each([20, 21])(
 );
 
 test('a renamed copy of a deleted member outlasts the next sweep', async () => {
-  const { fleet, hub, secrets, deploy, codes } = setUp();
+  const { fleet, hub, secrets, deploy, codes } = dbFleet();
   const teams = (name: string): Replication => ({
     name: 'teams',
     from: { secretsManager: { pattern: 'teams/{namespace}', tags: { share: 'yes' } } },

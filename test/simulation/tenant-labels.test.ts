@@ -1,6 +1,5 @@
 // What a change of labels, meant or mistyped, does to tenants' copies.
 import { expect, test } from 'vitest';
-import { readStatus } from '../../shared/commands/status.js';
 import type { Config, Grant, Replication } from '../../shared/config/schema.js';
 import { validateConfig } from '../../shared/config/validate.js';
 import { configOf, Fleet } from './fleet.js';
@@ -60,8 +59,7 @@ test.each(['left alone', 'removed', 'reinstalled'])(
 
 test('a rebuilt cluster whose namespace gets its label late takes no copy along', async () => {
   const { fleet, hub, edge } = await setUp({ to: [{ clusters: { names: ['edge'] } }] });
-  const codes = async () =>
-    (await fleet.run(({ table, now }) => readStatus(table, now()))).problems.map(({ code }) => code);
+  const codes = async () => (await fleet.status()).problems.map(({ code }) => code);
   hub.rebuild();
   hub.putNamespace('app', {});
   await fleet.sweep();

@@ -2,7 +2,6 @@
 import { expect, test } from 'vitest';
 import { explain } from '../../shared/commands/explain/run.js';
 import { requireDeployment } from '../../shared/commands/facts.js';
-import { readStatus } from '../../shared/commands/status.js';
 import type { Config, Replication } from '../../shared/config/schema.js';
 import type { Job } from '../../shared/model/job.js';
 import type { WatcherRecord } from '../../shared/model/watch.js';
@@ -44,7 +43,7 @@ async function deployed({ names = ['hub', 'edge'], namespaces = 1, audit = false
     silences,
     watcher: fleet.watcherFunction(),
     copy: (cluster = 'edge') => fleet.cluster(cluster).read('app-0/ca'),
-    notices: async () => (await fleet.run(({ table, now }) => readStatus(table, now()))).notices,
+    notices: async () => (await fleet.status()).notices,
     repairs: () => fleet.events.filter(({ type }) => type === 'Copy Repaired').map(({ detail }) => detail),
   };
 }

@@ -27,7 +27,7 @@ async function deployed(fields: Partial<Config> = {}) {
     await fleet.sweep();
     return Math.max(...log.flatMap(({ values }) => values?.[metric] ?? []));
   }
-  const notices = async () => (await fleet.run(({ table, now }) => readStatus(table, now()))).notices;
+  const notices = async () => (await fleet.status()).notices;
   return { fleet, log, sweepFor, notices };
 }
 
