@@ -27,6 +27,8 @@ export const ANNOTATION = {
   restartDue: `${MARK_PREFIX}restart-due`,
   /** The same for a repair, whose restarts are rationed. */
   repairRestartDue: `${MARK_PREFIX}repair-restart-due`,
+  /** The data is still its former owner's. It goes with the new owner's first write. */
+  handedOver: `${MARK_PREFIX}handed-over`,
   /** With `restart`: when each key last changed. */
   changes: `${MARK_PREFIX}changes`,
   /** Digests of the declaration and the source versions that the data came from. Neither depends on a value. */

@@ -105,3 +105,33 @@ test('a renamed copy of a deleted member outlasts the next sweep', async () => {
   await fleet.settle(HOUR_MS);
   expect([hub.read('app/db'), await codes()], 'after the sweep').toEqual([GOOD, ['SourceMissing']]);
 });
+
+test.each(['db', 'other'])(
+  'a due restart is made, and the value stays, though the new owner cannot use its source %s',
+  async (source) => {
+    const { fleet, hub, secrets, deploy } = dbFleet();
+    hub.addWorkload('app/web', ['db']);
+    secrets.put('db', { password: 'one', user: 'app' });
+    secrets.put('other', { password: 'other', user: 'app' });
+    const next = {
+      ...replication('next', source, target('db', { namespaces: ['ap*'] })),
+      secret: { keys: ['password', 'user'] },
+      restart: true,
+    };
+    await deploy({ ...DB, restart: true });
+    await deploy({ ...DB, restart: true }, next);
+    const mend = fleet.inject({ method: 'restartWorkload' });
+    for (const name of ['db', 'other']) secrets.put(name, { password: 'two' });
+    await fleet.settle(MINUTE_MS);
+    await deploy(next);
+    mend();
+    await fleet.settle(10 * MINUTE_MS);
+    expect(hub.workloads.get('app/web')?.restarts).toHaveLength(1);
+    expect(hub.read('app/db')).toEqual({ password: 'two' });
+
+    secrets.put(source, { password: 'three', user: 'app' });
+    await fleet.settle(10 * MINUTE_MS);
+    expect(hub.read('app/db')).toEqual({ password: 'three', user: 'app' });
+    expect(hub.secrets.get('app/db')?.annotations).not.toHaveProperty(['secretcast.dev/handed-over']);
+  },
+);

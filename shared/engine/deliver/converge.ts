@@ -162,7 +162,7 @@ async function tryOnce(
   if (step.kind === 'keep') return live && current(live);
   const failure =
     (occupant && firstMergeFailure(pass, occupant, content)) ??
-    (live && !isSameData && !(isRepair && isOwn(pass, live)) && overwriteFailure(pass, live, content));
+    (live && !isSameData && overwriteFailure(pass, live, situation));
   return failure || (isRepair ? applyRepair(pass, situation, step, fence) : applyStep(pass, step, fence));
 }
 

@@ -11,7 +11,7 @@ import { mayTakeOver, recipeOf } from '../revisions.js';
 import { isOwn } from './assignment.js';
 import { originOn } from './marks.js';
 import { hasVerified, slotOf } from './places.js';
-import type { Failure, Pass } from './types.js';
+import type { Failure, Pass, Situation } from './types.js';
 
 /** Whether the copy's keys were chosen as they are now. Without the mark that says so, its source stands in. */
 function hasSameRecipe({ declarations, revision, origin, goneSiblings }: Pass, live: LiveSecret): boolean {
@@ -71,10 +71,16 @@ export const firstMergeFailure = (pass: Pass, own: LiveSecret, content: Content)
     .map((copy) => refusalBy(pass, copy, content))
     .find(Boolean);
 
-export function overwriteFailure(pass: Pass, live: LiveSecret, content: Content): Failure | undefined {
+export function overwriteFailure(
+  pass: Pass,
+  live: LiveSecret,
+  { content, isRepair }: Situation,
+): Failure | undefined {
   const { declarations, unit, record, cluster } = pass;
-  const refusal = refusalBy(pass, live, content);
-  if (refusal || isOwn(pass, live)) return refusal;
+  // What a former owner wrote may be newer than this revision.
+  const hasOwnData = isOwn(pass, live) && !(ANNOTATION.handedOver in live.annotations);
+  const refusal = isRepair && hasOwnData ? undefined : refusalBy(pass, live, content);
+  if (refusal || hasOwnData) return refusal;
 
   const subject = targetOf(cluster.name, live);
   const problem = brokenPairProblem(subject, shapeOf(live.data), content.data);

@@ -133,16 +133,12 @@ function yieldTo(
     return /* guard: shared-place */ hasTakenItsKeys(unit, record, found)
       ? undefined
       : waitFor(unit.replication);
-  // A copy with no owner is taken in the one write that also brings its data. But relabel now if a restart is
-  // pending: only the owner restarts workloads, and the new owner may not be able to write yet.
-  if (isVacated(declarations, found, unit) && !hasRestartDue(copy))
+  // Relabel now if a restart is pending: only the owner restarts workloads, and the new one may not be able to write yet.
+  if (hasRestartDue(copy) && releasedTo(record, cluster.name)) return { kind: 'handOver', to: unit };
+  // A copy with no owner is taken in the one write that also brings its data.
+  if (isVacated(declarations, found, unit))
     return waitFor(unit.replication, [deliverJob(unit, cluster.name, { cause: 'recheck' })]);
-  const cannotWrite =
-    hasRestartDue(copy) &&
-    releasedTo(record, cluster.name)?.hasContent === false &&
-    record.source.refused !== undefined;
-  if (cannotWrite || mayTakeOver(declarations, unit, record, cluster.name))
-    return { kind: 'handOver', to: unit };
+  if (mayTakeOver(declarations, unit, record, cluster.name)) return { kind: 'handOver', to: unit };
   return waitFor(unit.replication, [{ kind: 'coordinate', unit: unit.id, cause: 'confirm' }]);
 }
 

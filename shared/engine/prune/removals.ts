@@ -4,7 +4,7 @@ import type { EnginePorts } from '../../model/engine-ports.js';
 import { groupsOf } from '../../model/groups.js';
 import type { Job } from '../../model/job.js';
 import { keyOf, without } from '../../model/kubernetes.js';
-import { ANNOTATION, isMark, LABEL } from '../../model/marks.js';
+import { ANNOTATION, hasRestartDue, isMark, LABEL } from '../../model/marks.js';
 import type { Write } from '../../model/ports.js';
 import { isUnanswered } from '../../model/problem.js';
 import { shortDigest } from '../../state/digest.js';
@@ -35,6 +35,7 @@ function apply({ store, copy, decision }: Judged): Promise<Write> {
       ...copy.annotations,
       ...spec.marks,
       [ANNOTATION.onRemoved]: onRemovedOf(spec),
+      ...(hasRestartDue(copy) && { [ANNOTATION.handedOver]: 'true' }),
       ...(policy.sourceMayGo && { [ANNOTATION.source]: sourceMarkOf(spec) }),
     },
   });
