@@ -2,7 +2,7 @@
 import { searchId } from '../engine/former-scopes.js';
 import { formerScopesIn, scopeText } from '../engine/inventory.js';
 import { clustersOf } from '../engine/placement.js';
-import { BUDGET } from '../engine/prune/decide.js';
+import { BUDGET } from '../model/unit.js';
 import { DRAIN_PREFIX } from '../engine/prune/holds.js';
 import type { Facts } from '../engine/status/unit.js';
 import type { Job } from '../model/job.js';

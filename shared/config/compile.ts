@@ -4,7 +4,14 @@ import { durationMs } from '../model/duration.js';
 import { unitId } from '../model/job.js';
 import { ofKind } from '../model/kubernetes.js';
 import { RESTART_STAMP_PREFIX } from '../model/marks.js';
-import { type BoundSource, type ContentSpec, type Policy, type Unit, type UnitSpec } from '../model/unit.js';
+import {
+  type BoundSource,
+  BUDGET,
+  type ContentSpec,
+  type Policy,
+  type Unit,
+  type UnitSpec,
+} from '../model/unit.js';
 import { kindOf } from '../sources/kinds.js';
 import { bucketOf } from '../state/digest.js';
 import {
@@ -121,7 +128,8 @@ export function configPolicy({ monitoring, replications }: Config, replication: 
   const host = isMerged(replication) ? replication.to[0]?.name : undefined;
   return {
     lane: laneOf(host ?? replication.name),
-    tenant: '',
+    budget: BUDGET.config,
+    mayAdoptAnywhere: true,
     sourceMayGo: false,
     stampKey: RESTART_STAMP_PREFIX + replication.name,
     series: hasOwnSeries ? ['installation', 'replication'] : ['installation'],

@@ -1,6 +1,7 @@
 // The names that tenants' resources have as replications.
 import { createHash } from 'node:crypto';
 import type { Declarer } from '../model/tenants.js';
+import { BUDGET } from '../model/unit.js';
 
 /** No replication in the config may have a name that starts so. */
 export const TENANT_PREFIX = 'tenant_';
@@ -26,6 +27,6 @@ export function tenantName({ cluster, namespace, name }: Declarer): string {
 
 export const isTenantName = (replication: string): boolean => replication.startsWith(TENANT_PREFIX);
 
-/** The same for the replications of one namespace, and empty for those of the config. */
-export const tenantKeyOf = (replication: string): string =>
-  isTenantName(replication) ? replication.slice(0, replication.lastIndexOf('_')) : '';
+/** The replications of one namespace share a budget, as do those of the config. */
+export const budgetOf = (replication: string): string =>
+  isTenantName(replication) ? replication.slice(0, replication.lastIndexOf('_')) : BUDGET.config;

@@ -3,7 +3,7 @@ import { copyScopes, hasNamedAccess } from '../config/access.js';
 import { compileSpec, compileUnit, configPolicy } from '../config/compile.js';
 import { setOf } from '../config/replication.js';
 import { type Config, DEFAULTS, type Replication } from '../config/schema.js';
-import { TENANT_PREFIX, tenantName } from '../config/tenant-names.js';
+import { isTenantName, TENANT_PREFIX, tenantName } from '../config/tenant-names.js';
 import { memberFor, variablesIn, variantsOf } from '../config/variants.js';
 import { sourceMarkOf } from '../engine/placement.js';
 import type { ClusterConfig } from '../model/cluster.js';
@@ -17,7 +17,7 @@ import type { Unit } from '../model/unit.js';
 import { kindOf } from '../sources/kinds.js';
 import { type Declared, type Deployment, type Roster, setId, type Snapshot } from './deployment.js';
 import { formerSpecsOf } from './moves.js';
-import { ownershipOf, undecidedAbout } from './ownership.js';
+import { ownershipOf, transferOf, undecidedAbout } from './ownership.js';
 import { compileSet } from './sets/members.js';
 import { compileTenant } from './tenants/compile.js';
 import type { TenantEntry } from './tenants/entry.js';
@@ -109,7 +109,9 @@ export function compileDeployment(head: Head, parts: Parts, previous?: Deploymen
       append(byCopyName, name, unit);
   const sets = all.filter(({ set }) => set);
   // Tenants' sources are left out, or a tenant could keep any copy in its namespace from being written by naming it.
-  const named = [...units.values()].filter(({ policy }) => !policy.sourceMayGo && policy.tenant === '');
+  const named = [...units.values()].filter(
+    ({ replication, policy }) => !policy.sourceMayGo && !isTenantName(replication),
+  );
 
   const deployment: Deployment = {
     ...head,
@@ -137,6 +139,7 @@ export function compileDeployment(head: Head, parts: Parts, previous?: Deploymen
     unitOf: (copy) => unitOf(deployment, copy),
     formerSpecsOf: (spec) => formerSpecsOf(config.clusters, spec),
     ownershipOf: (found) => ownershipOf(deployment, found),
+    transferOf,
     undecidedAbout: (found) => sets.flatMap((declared) => undecidedAbout(deployment, declared, found)),
     selectsAsSource: (cluster, object) =>
       sets.some(({ set }) => {

@@ -1,11 +1,13 @@
 // What the declarations say of a copy that was found in a cluster.
 import { copyKindOf, mayName, placeOf, readableName, targetsIn } from '../config/replication.js';
-import { tenantKeyOf } from '../config/tenant-names.js';
-import type { FoundCopy, Ownership, Undecided } from '../model/declarations.js';
+import { budgetOf, isTenantName } from '../config/tenant-names.js';
+import type { FoundCopy, Ownership, Transfer, Undecided } from '../model/declarations.js';
 import { unitId } from '../model/job.js';
 import { ANNOTATION, LABEL } from '../model/marks.js';
 import type { HoldReason } from '../model/records.js';
 import { selects } from '../model/selector.js';
+import type { Metadata } from '../model/target.js';
+import type { Unit } from '../model/unit.js';
 import type { Declared, Deployment } from './deployment.js';
 import { isFormerMember } from './moves.js';
 import { isStillServed, revocationHold, tenantOwnership } from './tenants/copies.js';
@@ -36,8 +38,7 @@ function holdReasonOf(deployment: Deployment, declared: Declared, found: FoundCo
 
 export function ownershipOf(deployment: Deployment, found: FoundCopy): Ownership {
   const holder = found.copy.labels[LABEL.replication] ?? '';
-  const tenant = tenantKeyOf(holder);
-  const kind = tenant ? tenantOwnership(deployment, found, holder) : 'ordinary';
+  const kind = isTenantName(holder) ? tenantOwnership(deployment, found, holder) : 'ordinary';
   if (kind === 'revoked') return { kind, holdReason: revocationHold(deployment, found, holder) };
   const declared = deployment.replications.get(holder);
   // A drained cluster keeps nothing for a resource that may come back.
@@ -46,11 +47,18 @@ export function ownershipOf(deployment: Deployment, found: FoundCopy): Ownership
   const { onRemoved, adopt } = declared?.replication ?? {};
   return {
     kind: 'ordinary',
-    tenant,
+    budget: budgetOf(holder),
     owner: deployment.unitOf(found.copy),
     onRemoved: onRemoved ?? (adopt || deployment.keptOnRemoval.has(holder) ? 'keep' : undefined),
     holdReason: declared && holdReasonOf(deployment, declared, found),
   };
+}
+
+/** A tenant is only ever given a copy that its own namespace declared, and no copy to or from one is simply taken. */
+export function transferOf({ labels }: Metadata, { replication }: Unit): Transfer {
+  const holder = labels[LABEL.replication] ?? '';
+  if (isTenantName(replication)) return budgetOf(replication) === budgetOf(holder) ? 'handOver' : 'never';
+  return isTenantName(holder) ? 'handOver' : 'free';
 }
 
 /** Whether the set may have a member for this place that its roster does not show. */

@@ -22,11 +22,14 @@ export type Ownership =
       readonly kind: 'ordinary';
       /** Absent when its unit no longer exists. */
       readonly owner: Unit | undefined;
-      readonly tenant: string;
+      readonly budget: string;
       readonly onRemoved: UnitSpec['onRemoved'];
       /** Why its delete would need an approval, however few there are. */
       readonly holdReason?: HoldReason;
     };
+
+/** How a copy can pass from its holder to another unit: once the holder is gone, only through `prune`, or not at all. */
+export type Transfer = 'free' | 'handOver' | 'never';
 
 /** A replication that may yet get a unit for some place. `job` finds out, unless it is paused. */
 export interface Undecided {
@@ -55,6 +58,7 @@ export interface Declarations extends Head {
   /** The spec as it would have been under each former name of its sources' clusters. */
   formerSpecsOf(spec: UnitSpec): UnitSpec[];
   ownershipOf(found: FoundCopy): Ownership;
+  transferOf(copy: SecretMetadata, to: Unit): Transfer;
   undecidedAbout(found: FoundCopy): Undecided[];
   /** Whether a selector makes this object a source, though it may have no unit yet. */
   selectsAsSource(cluster: string, object: SecretMetadata): boolean;

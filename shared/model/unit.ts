@@ -86,11 +86,16 @@ export interface UnitSpec {
   readonly authority?: string;
 }
 
+/** The budgets of the config and of withdrawn grants. Each tenant's namespace has one of its own. */
+export const BUDGET = { config: 'config', revoked: 'revoked' } as const;
+
 export interface Policy {
   /** Units of one lane take turns in a cluster. */
   readonly lane: string;
-  /** Empty for the config. A unit with a tenant inherits copies only from units of the same tenant. */
-  readonly tenant: string;
+  /** What its deletes are paid from. */
+  readonly budget: string;
+  /** Whether its author may set `adopt` for any of its places, and learn who holds them. */
+  readonly mayAdoptAnywhere: boolean;
   /** What its replication was called under the former names of the cluster that declares it. */
   readonly formerNames?: readonly string[];
   /** Its source is one of many that come and go. Once that is gone, it wants only the copies that it has. */

@@ -4,11 +4,10 @@ import * as z from 'zod';
 import { compileSpec } from '../config/compile.js';
 import { nameInId, setOf } from '../config/replication.js';
 import type { Replication } from '../config/schema.js';
-import { tenantKeyOf } from '../config/tenant-names.js';
+import { budgetOf } from '../config/tenant-names.js';
 import { earliest } from '../content/expiry.js';
 import { reportOf } from '../engine/deliver/assignment.js';
 import { deliverJob } from '../engine/placement.js';
-import { BUDGET } from '../engine/prune/decide.js';
 import type { Deployment } from '../generators/deployment.js';
 import { readDeployment } from '../generators/load.js';
 import { compileTenantSpec } from '../generators/tenants/compile.js';
@@ -233,7 +232,7 @@ async function pruneRecordOf(table: Table, cluster: string): Promise<records.Pru
         ? {
             ...heldDeletes,
             replication,
-            budget: tenantKeyOf(replication) || BUDGET.config,
+            budget: budgetOf(replication),
             reason: 'budget' as const,
           }
         : [],

@@ -1,3 +1,4 @@
+import { isTenantName } from '../config/tenant-names.js';
 import { activeIn, type Deployment } from '../generators/deployment.js';
 import { grantsIn } from '../generators/tenants/grants.js';
 import { registryOf } from '../generators/tenants/store.js';
@@ -8,10 +9,11 @@ import type { Unit } from '../model/unit.js';
 const UNITS_PER_POLL = 50;
 
 /** Each source cluster has its own lane, since it may hang. Tenants' sources are polled apart too. */
-const pollLaneOf = ({ spec, policy }: Unit): string =>
-  [policy.tenant && 'tenants', spec.sources.find(({ location }) => location)?.location?.split('/')[0]].join(
-    ':',
-  );
+const pollLaneOf = ({ replication, spec }: Unit): string =>
+  [
+    isTenantName(replication) ? 'tenants' : '',
+    spec.sources.find(({ location }) => location)?.location?.split('/')[0],
+  ].join(':');
 
 export const pollJobs = (all: readonly Unit[]): Job[] =>
   groupsOf(all, pollLaneOf).flatMap((group) =>

@@ -6,7 +6,7 @@ import { readDeployment } from '../../generators/load.js';
 import { storeSnapshot } from '../../generators/snapshots.js';
 import type { TenantEntry } from '../../generators/tenants/entry.js';
 import { targetsIn } from '../../engine/placement.js';
-import { BUDGET } from '../../engine/prune/decide.js';
+import { BUDGET } from '../../model/unit.js';
 import type { FoundCopy } from '../../model/declarations.js';
 import type { Table } from '../../model/ports.js';
 import { type Problem, ProblemError } from '../../model/problem.js';

@@ -85,10 +85,10 @@ export function collisionProblem(
   return rival && collision(targetOf(cluster.name, copy), [unit, rival]);
 }
 
-/** Whether the unit may take one of our copies with nobody handing it over. To or from a tenant, it may never. */
+/** Whether the unit may take one of our copies with nobody handing it over. */
 export function isVacated(declarations: Declarations, found: FoundCopy, unit: Unit): boolean {
   const ownership = declarations.ownershipOf(found);
-  if (ownership.kind !== 'ordinary' || ownership.tenant || unit.policy.tenant) return false;
+  if (ownership.kind !== 'ordinary' || declarations.transferOf(found.copy, unit) !== 'free') return false;
   if (ownership.owner) return targetsIn(ownership.owner.spec, found.cluster).length === 0;
   const holder = found.copy.labels[LABEL.replication];
   return (
@@ -111,7 +111,8 @@ function notOwned(
   });
   const restore = restoreProblem(declarations, cluster.name, occupant);
   if (restore) return { code: 'NotOwned', subject, ...restore };
-  if (unit.policy.tenant) return problem('', 'Rename the copy, or delete that Secret if it is unused.');
+  if (!unit.policy.mayAdoptAnywhere)
+    return problem('', 'Rename the copy, or delete that Secret if it is unused.');
   return isAnyCopy(occupant) && occupant.labels[LABEL.installation] !== declarations.installation
     ? problem(
         ': another installation holds it',

@@ -6,19 +6,16 @@ import type { Problem } from '../../model/problem.js';
 import type { Unit } from '../../model/unit.js';
 import { wantsCopy } from '../placement.js';
 
-/** The replication in its marks comes first. No copy passes between tenants, or between a tenant and the config. */
-export function mayInherit(
-  declarations: Declarations,
-  found: FoundCopy,
-  { replication, policy }: Unit,
-): boolean {
+/** The replication in its marks comes first. */
+export function mayInherit(declarations: Declarations, found: FoundCopy, unit: Unit): boolean {
+  const { replication, policy } = unit;
   const holder = found.copy.labels[LABEL.replication] ?? '';
   if (holder === replication) return true;
   const ownership = declarations.ownershipOf(found);
   if (ownership.kind === 'protected' && ownership.mayReturn) return false;
-  const isKin = policy.tenant
-    ? /* guard: own-predecessor */ policy.formerNames?.includes(holder) === true
-    : ownership.kind === 'ordinary' && !ownership.tenant;
+  const isKin =
+    /* guard: own-predecessor */ policy.formerNames?.includes(holder) === true ||
+    (ownership.kind === 'ordinary' && declarations.transferOf(found.copy, unit) === 'free');
   const isClaimed =
     declarations
       .unitsNaming(found.copy.name)

@@ -4,13 +4,10 @@ import type { Job, UnitId } from '../../model/job.js';
 import { ANNOTATION, hasRestartDue, targetOf } from '../../model/marks.js';
 import { isTransient, type Problem } from '../../model/problem.js';
 import type { HoldReason, Revision, UnitRecord } from '../../model/records.js';
-import { isMergedKind, type Unit } from '../../model/unit.js';
+import { BUDGET, isMergedKind, type Unit } from '../../model/unit.js';
 import { isVacated } from '../deliver/ownership.js';
 import { deliverJob, sourceMarkOf, targetsIn, wantsCopy } from '../placement.js';
 import { isClosed, isWithdrawn, mayTakeOver, releasedTo } from '../revisions.js';
-
-/** The budgets of the config and of withdrawn grants. Each tenant's namespace has one of its own. */
-export const BUDGET = { config: 'config', revoked: 'revoked' } as const;
 
 export type Decision =
   | { readonly kind: 'keep' }
@@ -154,15 +151,14 @@ export function decide(
   if (ownership.kind === 'revoked')
     return { kind: 'delete', budget: BUDGET.revoked, holdReason: ownership.holdReason };
   if (ownership.kind === 'protected') return { kind: 'wait' };
-  const { owner, tenant, onRemoved = copy.annotations[ANNOTATION.onRemoved] } = ownership;
+  const { owner, budget, onRemoved = copy.annotations[ANNOTATION.onRemoved] } = ownership;
   const claim = owner ? claimOf(owner, records.get(owner.id), found) : 'none';
   if (claim === 'wants' || claim === 'keeps') return { kind: 'keep' };
   if (claim === 'later') return { kind: 'wait' };
   if (claim === 'undecided') return waitFor(owner?.replication);
 
-  // A tenant is only ever given a copy that its own namespace declared.
   const newOwners = newOwnersOf(declarations, found).filter(
-    ({ policy }) => policy.tenant === '' || policy.tenant === tenant,
+    (unit) => declarations.transferOf(copy, unit) !== 'never',
   );
   for (const unit of newOwners) {
     const decision = yieldTo(declarations, unit, records.get(unit.id), found);
@@ -182,7 +178,7 @@ export function decide(
   if (claim !== 'deletes' && onRemoved !== 'delete') return { kind: isUnproven ? 'wait' : 'release' };
   return {
     kind: 'delete',
-    budget: tenant || BUDGET.config,
+    budget,
     holdReason: isUnproven ? 'rebuilt' : ownership.holdReason,
   };
 }

@@ -6,9 +6,8 @@ import { targetOf } from '../../model/marks.js';
 import { pending } from '../../model/notices.js';
 import type { Problem } from '../../model/problem.js';
 import type { HeldDeletes, PruneRecord } from '../../model/records.js';
-import { objectKindIn } from '../../model/unit.js';
+import { BUDGET, objectKindIn } from '../../model/unit.js';
 import type { Inventory } from '../inventory.js';
-import { BUDGET } from './decide.js';
 import { deletesHeld, type Judged } from './holds.js';
 import type { Removal } from './removals.js';
 

@@ -6,13 +6,13 @@ import { ANNOTATION, LABEL, targetOf } from '../../model/marks.js';
 import type { Problem } from '../../model/problem.js';
 import type { HeldDeletes, HoldReason } from '../../model/records.js';
 import { selects } from '../../model/selector.js';
-import type { Unit, UnitTarget } from '../../model/unit.js';
+import { BUDGET, type Unit, type UnitTarget } from '../../model/unit.js';
 import { digestOf, jsonDigest } from '../../state/digest.js';
 import { deliveryKey, readEach } from '../../state/records.js';
 import type { Inventory, StoredCopy } from '../inventory.js';
 import { sourceMarkOf, targetsIn, wantsCopy } from '../placement.js';
 import { spend } from './budget.js';
-import { BUDGET, type Decision } from './decide.js';
+import type { Decision } from './decide.js';
 
 export interface Judged<D extends Decision = Decision> extends StoredCopy {
   readonly decision: D;
@@ -53,8 +53,7 @@ function deselectorsOf(declarations: Declarations, group: Group): Unit[] {
   const units = group.flatMap((found) => {
     const { copy } = found;
     const isSuccessor = ({ spec, policy }: Unit): boolean =>
-      sourceMarkOf(spec) === copy.annotations[ANNOTATION.source] &&
-      (policy.tenant || BUDGET.config) === budget;
+      sourceMarkOf(spec) === copy.annotations[ANNOTATION.source] && policy.budget === budget;
     const unit =
       declarations.unitOf(copy) ?? sibling ?? declarations.unitsNaming(copy.name).find(isSuccessor);
     return unit && !wantsCopy(unit.spec, found) ? unit : [];

@@ -8,7 +8,6 @@ import type { Unit } from '../../model/unit.js';
 import { readEach, unitKey } from '../../state/records.js';
 import { byName, sourceMarkOf, targetsIn, wantedPlaces, wantsCopy } from '../placement.js';
 import { isWithdrawn } from '../revisions.js';
-import { BUDGET } from './decide.js';
 import type { Judged } from './holds.js';
 
 /** Returns, for a copy that is to be deleted, the units that would take its place under a name that is still empty. */
@@ -32,7 +31,7 @@ function successorsAmong(declarations: Declarations, all: readonly Judged[]): (f
       const { spec, policy } = unit;
       const places = wantedPlaces(spec, targetsIn(spec, cluster), cluster.name, byName([namespace]));
       return (
-        (policy.tenant || BUDGET.config) === decision.budget &&
+        policy.budget === decision.budget &&
         !places.has(keyOf(copy)) &&
         [...places.keys()].some((key) => lacks(unit, key))
       );

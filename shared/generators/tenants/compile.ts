@@ -1,7 +1,7 @@
 // A tenant's resource compiles to one unit, which differs from those of the config only in its data.
 import { compileSpec, compileUnit } from '../../config/compile.js';
 import type { Config } from '../../config/schema.js';
-import { tenantKeyOf, tenantName } from '../../config/tenant-names.js';
+import { budgetOf, tenantName } from '../../config/tenant-names.js';
 import { ANNOTATION, RESTART_STAMP_PREFIX, targetOf } from '../../model/marks.js';
 import type { Policy, UnitSpec } from '../../model/unit.js';
 import { bucketOf } from '../../state/digest.js';
@@ -30,10 +30,11 @@ export function compileTenant(config: Config, entry: TenantEntry, generation: nu
   const { replication } = resolveEntry(config, entry);
   if (!replication) return undefined;
   const { name } = replication;
-  const tenant = tenantKeyOf(name);
+  const budget = budgetOf(name);
   const policy: Policy = {
-    lane: `tenant-${bucketOf(tenant, LANES_PER_CLUSTER)}`,
-    tenant,
+    lane: `tenant-${bucketOf(budget, LANES_PER_CLUSTER)}`,
+    budget,
+    mayAdoptAnywhere: false,
     formerNames: config.clusters
       .find((it) => it.name === entry.cluster)
       ?.formerly?.map((cluster) => tenantName({ ...entry, cluster })),

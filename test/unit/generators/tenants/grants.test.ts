@@ -3,7 +3,7 @@ import { describe, expect, test } from 'vitest';
 import { parseResourceSpec } from '../../../../shared/config/resource-spec.js';
 import { ANNOTATION, LABEL } from '../../../../shared/model/marks.js';
 import { selects } from '../../../../shared/model/selector.js';
-import { tenantKeyOf, tenantName } from '../../../../shared/config/tenant-names.js';
+import { budgetOf, tenantName } from '../../../../shared/config/tenant-names.js';
 import { sourceId, targetsIn } from '../../../../shared/config/replication.js';
 import { deploymentOf } from '../../deployment.js';
 import { APPLICANT, CLUSTERS, configWith, managed, resolved } from './tenant.js';
@@ -265,6 +265,6 @@ test('names of any length fit a label, differ, and share a key within a namespac
   const names = declarers.map(tenantName);
   expect(names.filter((name) => !/^tenant_[-\w.]{0,55}[A-Za-z0-9]$/.test(name))).toEqual([]);
   expect(new Set(names).size).toBe(declarers.length);
-  expect(new Set(names.map(tenantKeyOf)).size).toBe(3 * 4);
+  expect(new Set(names.map(budgetOf)).size).toBe(3 * 4);
   expect(tenantName(APPLICANT)).toBe('tenant_hub_team-a_db');
 });
