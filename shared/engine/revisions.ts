@@ -6,7 +6,8 @@ import type { Revision, Rounds, UnitRecord } from '../model/records.js';
 import type { Read } from '../model/result.js';
 import type { Content, SourceVersion } from '../model/source.js';
 import type { Unit, UnitSpec } from '../model/unit.js';
-import { jsonDigest } from '../state/digest.js';
+import { jsonDigest, sameJson } from '../state/digest.js';
+import { targetsIn } from './placement.js';
 
 export const releasedTo = (record: UnitRecord | undefined, cluster: string): Revision | undefined =>
   record?.revisions.find(({ clusters }) => clusters.includes(cluster));
@@ -30,6 +31,17 @@ export const isClosed = (unit: Unit, record: UnitRecord): boolean =>
 /** A digest of the part of a declaration that decides a copy's keys. */
 export const recipeOf = ({ sources, content: { keys, rename, template } }: UnitSpec): string =>
   jsonDigest({ sources, keys, rename, template });
+
+/** Under changed rights, an older revision is served only if it does no more in its clusters than the unit may now. */
+export function isStillAllowed(declarations: Declarations, unit: Unit, older: Revision): boolean {
+  if (older.spec.authority === unit.spec.authority) return true;
+  const clusters = declarations.clusters.filter(({ name }) => older.clusters.includes(name));
+  const reachOf = (spec: UnitSpec): unknown => [
+    [spec.sources, spec.adopt, spec.restart],
+    clusters.map((cluster) => targetsIn(spec, cluster).map((target) => ({ ...target, clusters: [] }))),
+  ];
+  return sameJson(reachOf(older.spec), reachOf(unit.spec));
+}
 
 /** The round that a cluster's delivery must have reached. */
 export const roundFor = ({ full, requests }: Rounds, cluster: string): number =>

@@ -82,7 +82,7 @@ export interface UnitSpec {
   readonly timeoutMs: number;
   /** Annotations that its copies get beside the usual marks. */
   readonly marks?: StringMap;
-  /** A digest of the rights that it runs under. Revisions made under other rights are no longer served. */
+  /** A digest of the rights that it runs under. A revision that was made under other rights is checked again. */
   readonly authority?: string;
 }
 

@@ -94,3 +94,18 @@ test("a typo in one of a tenant's cluster selectors deletes no copy", async () =
   await fleet.settle();
   expect(edge.read('app/db')).toEqual({ value: 'one' });
 });
+
+test('a copy behind a soak is still repaired after a cluster is added', async () => {
+  const { fleet, edge, deploy } = await setUp({
+    to: [{ clusters: { names: ['*'] } }],
+    rollout: { waves: [{ clusters: { names: ['hub'] }, soak: '30m' }] },
+  });
+  await fleet.settle(3_600_000);
+  fleet.secretsManager.put('db', 'two');
+  await fleet.settle(60_000);
+  fleet.cluster('new').putNamespace('app');
+  await deploy({ clusters: [clusterOf('hub'), clusterOf('edge', { env: 'prod' }), clusterOf('new')] });
+  edge.putSecret('app/db', { data: { value: 'edited' } });
+  await fleet.settle(60_000);
+  expect(edge.read('app/db')).toEqual({ value: 'one' });
+});

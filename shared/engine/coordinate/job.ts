@@ -7,7 +7,7 @@ import type { Problem } from '../../model/problem.js';
 import type { DeliveryRecord, SourceState, UnitRecord } from '../../model/records.js';
 import { sameJson } from '../../state/digest.js';
 import { deliveryKey, headKey, ownRecord, read, unitKey, write } from '../../state/records.js';
-import { isClosed } from '../revisions.js';
+import { isClosed, isStillAllowed } from '../revisions.js';
 import { measure } from '../status/measurements.js';
 import { statusOf } from '../status/unit.js';
 import { isHintCovered, isStaleTimer, nextAttempts, retryAt, setTimer } from '../timer.js';
@@ -34,15 +34,14 @@ const availabilityOf = ({ refused, accepted }: SourceState): unknown => [
 
 /** Observes the sources, and folds what they say into the record. */
 async function takeUpSource(subject: Subject, previous: UnitRecord | undefined): Promise<UnitRecord> {
-  const { ports, unit, job } = subject;
+  const { ports, declarations, unit, job } = subject;
   const { source, newest } = await chooseRevision(subject, previous, await observe(subject, previous));
   for (const problem of problemsOf(source).filter(isFailure)) ports.telemetry.problem(problem);
   const now = ports.now();
   const kept = newest.sequence === previous?.revisions[0].sequence ? previous : undefined;
-  // A cluster behind a wave must not go on being served under rights that have since changed.
   const older = (previous?.revisions ?? [])
     .slice(kept ? 1 : 0)
-    .filter(({ spec }) => spec.authority === unit.spec.authority);
+    .filter((revision) => isStillAllowed(declarations, unit, revision));
   const isRedeclared = previous?.generation !== unit.generation;
   const isFresh = isRedeclared || (job.cause === 'refresh' && !job.request);
   const rereadsAll = isFresh || (kept && !sameJson(availabilityOf(kept.source), availabilityOf(source)));
