@@ -111,3 +111,9 @@ test("someone else's Secret with a generated name wakes no unit", () =>
         ),
       );
   }));
+
+test('a deleted namespace wakes only the unit that had a copy there', () =>
+  expectFlat(async ({ hub, teams, deploy }) => {
+    await deploy({ replications: oneEach(teams, () => ({})) });
+    return () => hub.deleteNamespace('t0');
+  }));
