@@ -58,9 +58,9 @@ async function takeUpSource(subject: Subject, previous: UnitRecord | undefined):
     generation: unit.generation,
     source: confirmDeploy(subject, source, isRedeclared),
     revisions: [newest, ...older],
-    // The unit may have been paused, which must not use up a wave's timeout.
+    // The unit may have been paused, which must not use up a wave's timeout or count as a stall.
     rollout: kept
-      ? { ...kept.rollout, ...(isRedeclared && { startedAt: now }) }
+      ? { ...kept.rollout, ...(isRedeclared && { startedAt: now, heldSince: undefined }) }
       : startWave(0, now, previous?.rollout),
     rounds: isCertain(source)
       ? answerRequests(rounds, newest.sequence, source.observedAt - /* guard: read-lag */ lagMsOf(subject))

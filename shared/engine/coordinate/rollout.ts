@@ -1,7 +1,7 @@
 // Which clusters get the newest revision now: a function of the rollout so far, the reports and the time.
 import type { ClusterConfig } from '../../model/cluster.js';
 import type { Declarations } from '../../model/declarations.js';
-import type { Revision, Rollout, UnitRecord } from '../../model/records.js';
+import type { DeliveryReport, Revision, Rollout, UnitRecord } from '../../model/records.js';
 import { selects } from '../../model/selector.js';
 import type { UnitSpec } from '../../model/unit.js';
 import { clustersOf } from '../placement.js';
@@ -48,7 +48,8 @@ export function abandonRollout(record: UnitRecord, waves: readonly Wave[]): Unit
 export const startWave = (wave: number, now: number, before?: Rollout): Rollout => ({
   wave,
   startedAt: now,
-  heldSince: before?.heldSince,
+  // A halt has raised its own alarm, so the time that it lasted must not count as a stall.
+  heldSince: before?.halted ? undefined : before?.heldSince,
   watchedSince: before?.watchedSince,
 });
 
@@ -84,6 +85,10 @@ function release(record: UnitRecord, waves: readonly Wave[], now: number): UnitR
 type Verdict =
   { readonly kind: 'pass' | 'halt' | 'soak' | 'recheck' } | { readonly kind: 'wait'; readonly until: number };
 
+/** A report's `restarting` may be a guess, made when the workloads could not be listed or a copy was missing. */
+const hasSeenWorkloads = ({ stale, awaitedConsumers = [] }: DeliveryReport): boolean =>
+  Boolean(stale) || awaitedConsumers.some(({ state }) => state === 'restarting');
+
 /** Earlier waves are judged again too: a canary that fails late should still stop production. */
 function judge(record: UnitRecord, waves: readonly Wave[], now: number): Verdict {
   const { wave, startedAt, soakUntil, recheckRound } = record.rollout;
@@ -104,12 +109,7 @@ function judge(record: UnitRecord, waves: readonly Wave[], now: number): Verdict
   const hasRelapsed =
     soakUntil !== undefined &&
     reports.some(
-      (it) =>
-        it &&
-        isComplete(it) &&
-        it.restarting > 0 &&
-        !it.isRestartDue &&
-        (it.stale || it.problems.length === 0),
+      (it) => it && isComplete(it) && it.restarting > 0 && !it.isRestartDue && hasSeenWorkloads(it),
     );
   const until = Math.max(recheckRound ?? 0, startedAt) + newest.spec.timeoutMs;
   return hasRelapsed || now >= until ? { kind: 'halt' } : { kind: 'wait', until };
@@ -148,9 +148,12 @@ export function advanceRollout(
   };
   const record = { ...released, rollout };
   const times = rollout.stalled || rollout.halted ? [] : [stallsAt];
-  // A change that is not yet decided may be a rollback of the very value that the next wave would get.
-  if (rollout.halted || source.undecidedUntil !== undefined || source.accepted.some((it) => it.unconfirmed))
-    return { record, times };
+  // A change that is not yet read or decided may be a rollback of the very value that the next wave would get.
+  const mayHaveChanged =
+    source.problems.length > 0 ||
+    source.undecidedUntil !== undefined ||
+    source.accepted.some((it) => it.unconfirmed);
+  if (rollout.halted || mayHaveChanged) return { record, times };
 
   const next = (changes: Partial<UnitRecord>): ReturnType<typeof advanceRollout> =>
     advanceRollout({ ...record, ...changes }, waves, now);

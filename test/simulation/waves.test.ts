@@ -1,0 +1,92 @@
+// When a rollout goes on, halts or stalls, while something else is wrong too.
+import { expect, test } from 'vitest';
+import type { Replication } from '../../shared/config/schema.js';
+import { DB, GOOD } from './db-fleet.js';
+import { configOf, Fleet } from './fleet.js';
+
+const MINUTE_MS = 60_000;
+const BAD = { password: 'bad' };
+const IN_WAVES: Replication = {
+  ...DB,
+  restart: true,
+  rollout: { waves: [{ clusters: ['hub'], soak: '10m' }], timeout: '5m' },
+};
+
+/** A bad value has reached the canary, and begun to soak. */
+async function soaking() {
+  const fleet = new Fleet();
+  const [hub, prod] = [fleet.cluster('hub'), fleet.cluster('prod')];
+  for (const cluster of [hub, prod]) cluster.putNamespace('app');
+  const clusters = ['hub', 'prod'].map((name) => ({ name, eks: { name } }));
+  const deploy = (replication: Replication) => fleet.deploy({ ...configOf(replication), clusters });
+  const secrets = fleet.secretsManager;
+  secrets.put('db', GOOD);
+  await deploy(IN_WAVES);
+  await fleet.settle(15 * MINUTE_MS);
+  hub.addWorkload('app/web', ['db']);
+  await fleet.advance(MINUTE_MS);
+  secrets.put('db', BAD);
+  await fleet.settle(MINUTE_MS);
+  return {
+    fleet,
+    hub,
+    prod,
+    secrets,
+    deploy,
+    codes: async () => (await fleet.status()).problems.map(({ code }) => code),
+    setCanary: (available: boolean) =>
+      hub.workloads.set('app/web', { ...hub.workloads.get('app/web')!, available }),
+  };
+}
+
+test('a canary that is down after its soak halts the rollout, though its restart has stalled', async () => {
+  const { fleet, prod, codes, setCanary } = await soaking();
+  setCanary(false);
+  // A look during the soak starts the time after which the workload counts as stalled.
+  await fleet.startWait({})();
+  await fleet.advance(11 * MINUTE_MS);
+  expect(await codes()).toContain('Halted');
+  setCanary(true);
+  await fleet.settle(10 * MINUTE_MS);
+  expect(prod.read('app/db')).toEqual(GOOD);
+});
+
+test('no wave opens while a rollback cannot be read', async () => {
+  const { fleet, hub, prod, secrets } = await soaking();
+  const mend = fleet.inject({ method: 'describe' });
+  secrets.rollBack('db');
+  await fleet.settle(15 * MINUTE_MS);
+  expect(prod.read('app/db')).toEqual(GOOD);
+  mend();
+  await fleet.settle(30 * MINUTE_MS);
+  expect([hub.read('app/db'), prod.read('app/db')]).toEqual([GOOD, GOOD]);
+});
+
+test('a wave opens once its source can be read again', async () => {
+  const { fleet, prod, codes } = await soaking();
+  const mend = fleet.inject({ method: 'describe' });
+  await fleet.sweep();
+  await fleet.settle(60 * MINUTE_MS);
+  mend();
+  await fleet.settle(30 * MINUTE_MS);
+  expect([prod.read('app/db'), await codes()]).toEqual([BAD, []]);
+});
+
+test('the change that ends a long halt is not stalled', async () => {
+  const { fleet, secrets, codes, setCanary } = await soaking();
+  setCanary(false);
+  await fleet.settle(60 * MINUTE_MS);
+  expect(await codes()).toContain('Halted');
+  secrets.put('db', { password: 'mended' });
+  await fleet.settle(2 * MINUTE_MS);
+  expect(await codes()).toEqual([]);
+});
+
+test('a rollout is not stalled by a long pause', async () => {
+  const { fleet, deploy, codes } = await soaking();
+  await deploy({ ...IN_WAVES, paused: true });
+  await fleet.advance(60 * MINUTE_MS);
+  fleet.events.length = 0;
+  await deploy(IN_WAVES);
+  expect([await codes(), fleet.events.filter(({ type }) => type === 'Replication Failed')]).toEqual([[], []]);
+});
