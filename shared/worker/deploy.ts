@@ -76,7 +76,7 @@ function firstGenerationsAfter(head: Head, old: Snapshot, config: Config): Recor
   );
 }
 
-function keptOnRemovalAfter(old: Snapshot, config: Config): string[] {
+export function keptOnRemovalAfter(old: Snapshot, config: Config): string[] {
   const declared = new Set(config.replications.map(({ name }) => name));
   const keeping = old.replications.filter((it) => onRemovedOf(it) === 'keep').map(({ name }) => name);
   return [...(old.keptOnRemoval ?? []), ...keeping]
@@ -85,7 +85,14 @@ function keptOnRemovalAfter(old: Snapshot, config: Config): string[] {
 }
 
 function snapshotAfter(head: Head | undefined, old: Snapshot | undefined, config: Config): Snapshot {
-  if (!head || !old || old.name !== config.name || !sameJson(old.home, config.home)) return config;
+  if (!head || !old || old.name !== config.name) return config;
+  const carried = {
+    ...config,
+    firstGenerations: firstGenerationsAfter(head, old, config),
+    keptOnRemoval: keptOnRemovalAfter(old, config),
+  };
+  // Sources are read from home, so with another one every replication counts as changed.
+  if (!sameJson(old.home, config.home)) return carried;
   const hasSameGrants = sameJson([old.tenants, old.clusters], [config.tenants, config.clusters]);
   const unchanged = [
     ...config.replications.filter((it) => isUnchanged(old, config, it)).map(({ name }) => name),
@@ -93,10 +100,8 @@ function snapshotAfter(head: Head | undefined, old: Snapshot | undefined, config
   ];
   const known = new Map(Object.entries(old.generations ?? {}));
   return {
-    ...config,
+    ...carried,
     generations: Object.fromEntries(unchanged.map((name) => [name, known.get(name) ?? head.generation])),
-    firstGenerations: firstGenerationsAfter(head, old, config),
-    keptOnRemoval: keptOnRemovalAfter(old, config),
   };
 }
 

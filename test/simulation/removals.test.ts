@@ -1,5 +1,6 @@
 // What must stay when a replication or its copies are renamed or removed, and what must go.
 import { expect, test } from 'vitest';
+import { syncOnce } from '../../shared/commands/sync/run.js';
 import type { Config, Replication } from '../../shared/config/schema.js';
 import { validateConfig } from '../../shared/config/validate.js';
 import { DB, dbFleet, GOOD, THEIRS } from './db-fleet.js';
@@ -28,17 +29,24 @@ function setUp() {
   return scene;
 }
 
-test('`onRemoved: keep` keeps the last copy of a source that is gone', async () => {
-  const { fleet, hub, secrets, deploy } = setUp();
-  await deploy(DB);
-  secrets.destroy('db');
-  await fleet.settle(300_000);
-  await deploy({ ...DB, onRemoved: 'keep' });
-  await fleet.sweep();
-  expect(hub.read('app/db')).toEqual(GOOD);
-  await deploy();
-  expect(hub.read('app/db')).toEqual(GOOD);
-});
+test.each([undefined, { account: '123456789012', region: 'eu-west-1' }])(
+  '`onRemoved: keep` keeps the last copy of a source that is gone, as the plan says, with the new home %j',
+  async (home) => {
+    const { fleet, hub, secrets, deploy } = setUp();
+    await deploy(DB);
+    secrets.destroy('db');
+    await fleet.settle(300_000);
+    await deploy({ ...DB, onRemoved: 'keep' });
+    await fleet.sweep();
+    const config = { ...configOf(), home };
+    const { changes } = await fleet.run((ports) =>
+      syncOnce(config, ports, { dryRun: true, prune: false, deployed: ports.table }),
+    );
+    expect(changes.map(({ action }) => action)).toEqual(['release']);
+    await fleet.deploy(config);
+    expect(hub.read('app/db')).toEqual(GOOD);
+  },
+);
 
 test('a renamed copy stays while its source cannot be read', async () => {
   const { fleet, hub, deploy } = setUp();

@@ -20,6 +20,7 @@ import {
   sweepKey,
   update,
 } from '../../state/records.js';
+import { keptOnRemovalAfter } from '../../worker/deploy.js';
 import { LOCAL_HEAD } from './memory-table.js';
 
 /** Without a deployment, or the right to read it, the plan goes by the file alone. */
@@ -57,6 +58,12 @@ export const borrowFormerScopes = (ports: DeploymentPorts, deployed: Table, conf
       await update(ports, headKey, (head = LOCAL_HEAD) => ({ ...head, ...former }));
     }),
   );
+
+/** The removed replications whose copies a deploy would release, whatever their own marks say. */
+export async function borrowKeptOnRemoval(deployed: Table, config: Config): Promise<string[] | undefined> {
+  const old = await unlessUnreadable(readDeployment(deployed));
+  return old && keptOnRemovalAfter({ ...old.config, keptOnRemoval: [...old.keptOnRemoval] }, config);
+}
 
 async function copyRecords(
   ports: DeploymentPorts,

@@ -21,6 +21,7 @@ import { requireDeployment } from '../facts.js';
 import {
   borrowDeletes,
   borrowFormerScopes,
+  borrowKeptOnRemoval,
   borrowTenantLabels,
   declareTenants,
   removalNotices,
@@ -179,7 +180,9 @@ export async function syncOnce(
 ): Promise<SyncReport> {
   const recording: Recording = { dryRun: options.dryRun, changes: [], deferred: new Set() };
   const ports = localPorts(outside, options, recording);
-  await write(ports, LOCAL_HEAD.snapshotKey, withoutWaiting(config, options.dryRun), undefined);
+  const keptOnRemoval = options.deployed && (await borrowKeptOnRemoval(options.deployed, config));
+  const snapshot = { ...withoutWaiting(config, options.dryRun), keptOnRemoval };
+  await write(ports, LOCAL_HEAD.snapshotKey, snapshot, undefined);
   await declareTenants(ports, options.tenants ?? []);
   if (options.deployed) await borrowFormerScopes(ports, options.deployed, config);
   if (options.prune) await searchEverywhere(ports, config);
