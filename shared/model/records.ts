@@ -256,6 +256,8 @@ export interface PruneRecord extends Retry {
   readonly approvedUids: readonly string[];
   /** In a cluster that is drained, the ids of approved holds that had too many copies to list. */
   readonly approvedDrains?: readonly string[];
+  /** The units with `restart` that no longer select this cluster, but still have a copy in it. */
+  readonly unremoved?: readonly UnitId[];
   /** Units that have yet to be told that their problems changed. */
   readonly untold?: readonly UnitId[];
 }

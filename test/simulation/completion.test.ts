@@ -315,3 +315,43 @@ test('the work for a deselected cluster that stays away ends after a day', async
   await fleet.advance(HOUR_MS);
   expect(jobs).toEqual([]);
 });
+
+test.each(['resumed', 'deleted by hand'])(
+  'restarts are not complete while a copy waits for a paused new owner, until it is %s',
+  async (end) => {
+    const { fleet, prod, rotate, isClaimed } = setUp();
+    const next = { ...DB, name: 'next', to: [{ ...DB.to[0]!, clusters: ['prod'] }] };
+    const split = (paused: boolean) =>
+      configOf(ONLY_HUB, {}, { replications: [ONLY_HUB, { ...next, paused }] });
+    await fleet.deploy(configOf(RESTARTING));
+    prod.addWorkload('app/web', ['db']);
+    await fleet.deploy(split(true));
+    await rotate();
+    expect([prod.read('app/db'), isClaimed()]).toEqual([{ value: 'one' }, false]);
+
+    if (end === 'resumed') await fleet.deploy(split(false));
+    else prod.deleteSecret('app/db');
+    await fleet.sweep();
+    await fleet.settle(11 * MINUTE_MS);
+    expect(isClaimed()).toBe(true);
+  },
+);
+
+test('restarts are not complete for any member of a set whose deletes are held', async () => {
+  const { fleet, prod, secrets, isClaimed } = setUp();
+  const teams = (cluster: string): Replication => ({
+    name: 'teams',
+    from: { secretsManager: { pattern: 'teams/{name}' } },
+    to: [{ clusters: [cluster], namespaces: ['app'] }],
+    restart: true,
+  });
+  for (const name of ['a', 'b']) secrets.put(`teams/${name}`, 'one');
+  await fleet.deploy(configOf(teams('*')));
+  prod.addWorkload('app/web', ['a', 'b']);
+  await fleet.deploy(configOf(teams('hub'), {}, { maxDeletes: 0 }));
+  await fleet.advance(10 * MINUTE_MS);
+  fleet.events.length = 0;
+  for (const name of ['a', 'b']) secrets.put(`teams/${name}`, 'two');
+  await fleet.settle(MINUTE_MS);
+  expect([prod.read('app/b'), isClaimed()]).toEqual([{ value: 'one' }, false]);
+});

@@ -5,6 +5,7 @@ import { pruneKey, readEach } from '../../state/records.js';
 import { reportOf } from '../deliver/assignment.js';
 import { activeCluster, clustersOf } from '../placement.js';
 import { isClosed } from '../revisions.js';
+import { notYetRemoved } from '../status/unit.js';
 import type { Subject } from './observe.js';
 
 const LEAVING_POLL_MS = { least: 1000, most: 300_000 };
@@ -32,9 +33,11 @@ export async function takeUpReports(
   const reread = [...new Set([...told, ...left])];
   const prunes = await readEach(ports.table, reread, pruneKey);
   const pruneProblems = { ...record.pruneProblems };
-  for (const name of reread)
-    pruneProblems[name] =
-      prunes.get(name)?.problems.flatMap((it) => (it.unit === unit.id ? it.problem : [])) ?? [];
+  for (const name of reread) {
+    const { problems = [], unremoved = [] } = prunes.get(name) ?? {};
+    const own = problems.flatMap((it) => (it.unit === unit.id ? it.problem : []));
+    pruneProblems[name] = own.length === 0 && unremoved.includes(unit.id) ? [notYetRemoved(unit, name)] : own;
+  }
   const leaving = left.filter((name) => (prunes.get(name)?.listedAt ?? 0) < unit.generation);
   return {
     ...record,

@@ -1,6 +1,7 @@
 // What a run of `prune` records: its holds, the approvals that are left, and its problems.
 import type { Declarations } from '../../model/declarations.js';
 import { groupsOf } from '../../model/groups.js';
+import type { UnitId } from '../../model/job.js';
 import { parseQualifiedName } from '../../model/kubernetes.js';
 import { targetOf } from '../../model/marks.js';
 import { pending } from '../../model/notices.js';
@@ -8,10 +9,14 @@ import type { Problem } from '../../model/problem.js';
 import type { HeldDeletes, PruneRecord } from '../../model/records.js';
 import { BUDGET, objectKindIn } from '../../model/unit.js';
 import type { Inventory } from '../inventory.js';
+import { targetsIn } from '../placement.js';
 import { deletesHeld, type Judged } from './holds.js';
 import type { Removal } from './removals.js';
 
-export type Findings = Pick<PruneRecord, 'problems' | 'held' | 'approvedUids' | 'approvedDrains'>;
+export type Findings = Pick<
+  PruneRecord,
+  'problems' | 'held' | 'approvedUids' | 'approvedDrains' | 'unremoved'
+>;
 
 interface Run extends Pick<Inventory, 'unlisted' | 'mayMiss'> {
   readonly judged: readonly Judged[];
@@ -30,6 +35,12 @@ function removalProblem({ judged, write }: Removal): Problem | undefined {
 
 const waitProblem = (it: Judged): Problem | undefined =>
   it.decision.kind === 'wait' && it.decision.cause ? pending(subjectOf(it), it.decision.cause) : undefined;
+
+/** Not every copy that stays has a problem of its own, and its pods must still keep restarts from being complete. */
+function leavingOwner(declarations: Declarations, { cluster, copy }: Judged): UnitId[] {
+  const unit = declarations.unitOf(copy);
+  return unit?.spec.restart && !unit.paused && targetsIn(unit.spec, cluster).length === 0 ? [unit.id] : [];
+}
 
 export function findingsOf(
   declarations: Declarations,
@@ -65,8 +76,13 @@ export function findingsOf(
     return about(first, first && deletesHeld(declarations, first.cluster.name, hold));
   });
   const gone = new Set(removals.flatMap((it) => (it.write?.kind === 'done' ? it.judged.copy.uid : [])));
+  const unremoved = new Set([
+    ...((unlisted.length > 0 && before.unremoved) || []),
+    ...judged.flatMap((it) => (gone.has(it.copy.uid) ? [] : leavingOwner(declarations, it))),
+  ]);
   return {
     held,
+    unremoved: unremoved.size > 0 ? [...unremoved] : undefined,
     problems: [
       ...ofHolds,
       ...unlisted.map(({ problem }) => ({ problem })),

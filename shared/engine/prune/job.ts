@@ -24,9 +24,10 @@ function withApproval(
   { approve = '' }: PruneJob,
   last: PruneRecord | undefined,
 ): Findings {
-  const { held = [], approvedUids = [], approvedDrains = [], problems = [] } = last ?? {};
+  const { held = [], approvedUids = [], approvedDrains = [], problems = [], unremoved } = last ?? {};
   const approved = held.filter(({ id }) => id === approve);
   return {
+    unremoved,
     problems: problems.filter(({ problem }) => problem.code === 'DeletesHeld'),
     held: held.filter((hold) => !approved.includes(hold) || hold.count > hold.copies.length),
     approvedDrains: [...new Set([...approvedDrains, approve])].filter((id) =>
@@ -102,15 +103,17 @@ function reportProblems(
   telemetry.measure({ series: 'installation', of: { cluster }, values: { Failing: Number(isAlarming) } });
 }
 
-/** The units whose problems changed in this run, and those that an earlier run did not get to tell. */
-function unitsToTell(problems: Findings['problems'], last: PruneRecord | undefined): UnitId[] {
+/** The units whose problems or leftover copies changed in this run, and those that an earlier run did not get to tell. */
+function unitsToTell({ problems, unremoved }: Findings, last: PruneRecord | undefined): UnitId[] {
   const { problems: earlier = [], untold = [] } = last ?? {};
   const hasChanged = (unit: UnitId): boolean => {
     const isOfUnit = (it: { unit?: UnitId }): boolean => it.unit === unit;
     return !sameJson(problems.filter(isOfUnit), earlier.filter(isOfUnit));
   };
   const units = [...problems, ...earlier].flatMap(({ unit }) => unit ?? []);
-  return [...new Set([...untold, ...units.filter(hasChanged)])];
+  const [is, was] = [new Set(unremoved), new Set(last?.unremoved)];
+  const moved = [...is, ...was].filter((unit) => is.has(unit) !== was.has(unit));
+  return [...new Set([...untold, ...units.filter(hasChanged), ...moved])];
 }
 
 async function tellUnits(ports: EnginePorts, cluster: string, item: Item<PruneRecord>): Promise<void> {
@@ -158,7 +161,15 @@ export async function prune(job: PruneJob, ports: EnginePorts): Promise<void> {
   const saved = await write(
     ports,
     pruneKey(job.cluster),
-    { ...findings, problems, startedAt, listedAt, attempts, wakeAt, untold: unitsToTell(problems, last) },
+    {
+      ...findings,
+      problems,
+      startedAt,
+      listedAt,
+      attempts,
+      wakeAt,
+      untold: unitsToTell({ ...findings, problems }, last),
+    },
     item,
   );
   await (saved ? tellUnits(ports, job.cluster, saved) : ports.queue.send([job]));

@@ -143,18 +143,21 @@ function clusterStatus({ unit, record }: Facts, cluster: ClusterConfig): Cluster
   return status(awaitsPods(report) ? 'Restarting' : 'InSync', report.problems, true);
 }
 
+export const notYetRemoved = ({ replication }: Unit, cluster: string): Problem =>
+  pending(
+    `${replication} in ${cluster}`,
+    'The cluster is no longer selected, and its copies have yet to be removed.',
+  );
+
 function leftoversOf(
   { declarations, unit }: Facts,
   { pruneProblems, leaving = [] }: UnitRecord,
   selected: readonly ClusterStatus[],
 ): Problem[] {
-  const cause = 'The cluster is no longer selected, and its copies have yet to be removed.';
   return [...new Set([...Object.keys(pruneProblems), ...leaving])]
     .filter((name) => !selected.some(({ cluster }) => cluster === name))
     .flatMap((name) =>
-      activeCluster(declarations, name)
-        ? (pruneProblems[name] ?? pending(`${unit.replication} in ${name}`, cause))
-        : paused(name),
+      activeCluster(declarations, name) ? (pruneProblems[name] ?? notYetRemoved(unit, name)) : paused(name),
     );
 }
 

@@ -87,7 +87,7 @@ export async function sweep(job: SweepJob, ports: EnginePorts): Promise<void> {
   const mayHideDrift = job.hintedAt !== undefined || (pruned?.body.startedAt ?? -1) >= (last?.startedAt ?? 0);
   const known = {
     shards: (!mayHideDrift && last?.shards) || {},
-    isPruneOpen: (pruned?.body.problems.length ?? 0) > 0,
+    isPruneOpen: (pruned?.body.problems.length ?? 0) > 0 || pruned?.body.unremoved !== undefined,
   };
   const listed = inventory.kind === 'found' ? inventory.value : undefined;
   const shards = listed ? await compare(ports, job, declarations, cluster, listed, known) : known.shards;
