@@ -541,3 +541,16 @@ test('the end of an outage wakes the units that wait, though the write that ende
   await fleet.advance(15_000);
   expect([hub.read('app/db'), hub.read('app/api')]).toEqual([{ value: 'two' }, { value: 'two' }]);
 });
+
+test('a promotion is awaited though another entry of the merge already has that version', async () => {
+  const { fleet, hub, secrets } = setUp();
+  secrets.put('db', { password: 'one' });
+  const next = secrets.put('db', { password: 'two' }, { stage: 'NEXT' });
+  const staged = { secretsManager: { name: 'db', versionStage: 'NEXT' }, keyPrefix: 'next_' };
+  await fleet.deploy(configOf({ ...DB, from: [{ secretsManager: { name: 'db' } }, staged] }));
+  await fleet.settle(1_200_000);
+  fleet.weather = { ...fleet.weather, lagMs: () => 3000 };
+  secrets.moveStage('db', 'AWSCURRENT', next);
+  await fleet.settle(60_000);
+  expect(hub.read('app/db')).toEqual({ password: 'two', next_password: 'two' });
+});

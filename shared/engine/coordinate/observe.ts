@@ -39,7 +39,9 @@ function awaitHint(
   if (lagMs === 0 || !(hint || cause === 'refresh')) return open;
   const now = subject.ports.now();
   if (hint?.version === undefined) return { ...open, until: Math.max(open?.until ?? 0, now + lagMs) };
-  if (accepted.some(({ id, version }) => id === hint.id && version === hint.version)) return open;
+  // A merge may follow two labels of one secret, and the hint does not say which of them moved.
+  const named = accepted.filter(({ id }) => id === hint.id);
+  if (named.length > 0 && named.every(({ version }) => version === hint.version)) return open;
   return { until: now + NAMED_VERSION_WAIT_MS, eagerSince: now };
 }
 
