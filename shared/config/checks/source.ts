@@ -7,6 +7,7 @@ import { MAX_SESSION_POLICY_CHARS, sessionPolicy } from '../../sources/ecr/right
 import { KIND_NAMES } from '../../sources/kinds.js';
 import type { ParameterStoreSource } from '../../sources/parameter-store/kind.js';
 import { isReserved } from '../../sources/parameter-store/names.js';
+import { fixesNamespace } from '../../sources/secrets-manager/names.js';
 import { exactlyOne, notEmpty } from './rules.js';
 import { checkRename } from './secret.js';
 import { checkClusterName, checkSelector, type KnownClusters } from './selector.js';
@@ -23,6 +24,13 @@ function* checkPattern(path: Path, pattern: string): Findings {
         fix: 'Use each of {namespace}, {name} and * at most once. {name} and * match slashes too.',
       };
     }
+  }
+  if (!fixesNamespace(pattern)) {
+    yield {
+      path,
+      cause: 'A name could match with more than one {namespace}, so a secret might reach the wrong one.',
+      fix: 'Keep {name} and * to one side of {namespace}, with a / between, as in prod/{namespace}/{name}. Or write one replication for each prefix or namespace.',
+    };
   }
 }
 

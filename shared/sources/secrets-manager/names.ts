@@ -15,7 +15,7 @@ export const secretsManagerId = (name: string, reach: Reach = {}): string =>
 
 const PATTERN_PARTS = /(\{namespace\}|\{name\}|\*)/;
 const PART_EXPRESSION = new Map([
-  ['{namespace}', '(?<namespace>[^/]{1,63})'],
+  ['{namespace}', '(?<namespace>[^/]{1,63}?)'],
   ['{name}', '(?<name>.+)'],
   ['*', '.*'],
 ]);
@@ -24,6 +24,20 @@ export const patternPrefix = (pattern: string): string => pattern.split(PATTERN_
 
 /** The pattern as a plain glob, which matches at least what the pattern does. */
 export const patternGlob = (pattern: string): string => pattern.replace(/\{name(space)?\}/g, '*');
+
+/**
+ * Whether no secret's name can be read as two namespaces. One side of `{namespace}` must be fixed text, and a
+ * character that no namespace has must part it from any wildcard on the other.
+ */
+export function fixesNamespace(pattern: string): boolean {
+  const [before = '', after] = pattern.replace('{name}', '*').split('{namespace}');
+  if (after === undefined) return true;
+  return (
+    !(before.includes('*') && after.includes('*')) &&
+    !/\*[-a-z\d]*$/.test(before) &&
+    !/^[-a-z\d]*\*/.test(after)
+  );
+}
 
 /** What the pattern's placeholders stand for in a secret's name, if it matches. */
 export function matchPattern(pattern: string, secretName: string): Partial<ObjectName> | undefined {

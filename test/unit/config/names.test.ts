@@ -3,6 +3,7 @@ import { expect, test } from 'vitest';
 import { FORMATS } from '../../../shared/config/formats.js';
 import { matchesGlob } from '../../../shared/model/selector.js';
 import {
+  fixesNamespace,
   matchPattern,
   patternGlob,
   patternPrefix,
@@ -88,4 +89,16 @@ test('whatever a pattern matches, its glob and its prefix match too', () => {
     }),
     { ...RUNS, numRuns: 300 },
   );
+});
+
+test.each([
+  ['teams/{namespace}/{name}', 'teams/team-a/team-b/db', 'team-b/db'],
+  ['{namespace}_{name}', 'team-a_stripe_key', 'stripe_key'],
+  ['{namespace}-prod/{name}', 'team-a-prod/b-prod/db', 'b-prod/db'],
+  ['{name}.{namespace}', 'tls.crt.team-a', 'tls.crt'],
+])('%s reads one namespace in %s', (pattern, secret, name) => {
+  expect([fixesNamespace(pattern), matchPattern(pattern, secret)]).toEqual([
+    true,
+    { namespace: 'team-a', name },
+  ]);
 });

@@ -114,6 +114,9 @@ test.each([
   [`${MANAGED}.pattern`, managed({ pattern: 'a/{team}' }), 'not a valid pattern'],
   [`${MANAGED}.pattern`, managed({ pattern: '*/*' }), '* more than once'],
   [`${MANAGED}.pattern`, managed({ pattern: '{name}/{name}' }), '{name} more than once'],
+  ...['*/{namespace}/{name}', '{name}/{namespace}/*', '{namespace}-{name}', 'teams/*-db{namespace}'].map(
+    (pattern) => [`${MANAGED}.pattern`, managed({ pattern }), 'more than one {namespace}'],
+  ),
   [`${MANAGED}.versionId`, managed({ pattern: '*', versionId: 'v' }), 'is a set'],
   [`${MANAGED}.versionId`, managed({ name: 'a', versionId: 'v', versionStage: 's' }, 'a'), 'Both'],
   [`${MANAGED}.asKey`, managed({ name: 'a', asKey: '..a' }, 'a'), 'not a valid key'],
