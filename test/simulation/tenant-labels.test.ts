@@ -109,3 +109,51 @@ test('a copy behind a soak is still repaired after a cluster is added', async ()
   await fleet.settle(60_000);
   expect(edge.read('app/db')).toEqual({ value: 'one' });
 });
+
+const TO_EDGE = { to: [{ clusters: { names: ['edge'] } }] };
+
+test('one failed list of the resources does not hold a revocation', async () => {
+  const { fleet, hub } = await setUp();
+  fleet.inject({ method: 'listResources' }, { kind: 'fail' }, 1);
+  hub.putNamespace('app', {});
+  await fleet.settle(60_000);
+  expect(hub.read('app/db')).toBeUndefined();
+});
+
+test('a rebuilt cluster that gets its resource before its label takes no copy along', async () => {
+  const { fleet, hub, edge, put } = await setUp(TO_EDGE);
+  hub.rebuild();
+  hub.putNamespace('app', {});
+  hub.resources.install();
+  put(TO_EDGE);
+  await fleet.settle(60_000);
+  expect(edge.read('app/db')).toEqual({ value: 'one' });
+});
+
+test('a deploy that narrows a grant removes a stranded copy, though its label once came and went', async () => {
+  const { fleet, hub, edge, deploy } = await setUp(TO_EDGE);
+  hub.resources.uninstall();
+  await fleet.settle(60_000);
+  hub.resources.install();
+  for (const labels of [{}, { trusted: 'yes' }]) {
+    hub.putNamespace('app', labels);
+    await fleet.sweep();
+  }
+  expect(edge.read('app/db')).toEqual({ value: 'one' });
+  await deploy({ tenants: [{ ...GRANT, secretsManager: ['other'] }] });
+  await fleet.sweep();
+  expect(edge.read('app/db')).toBeUndefined();
+});
+
+test.each([
+  ['hbu', 'prod'],
+  ['hub', 'prdo'],
+])('a typo in a label by which a grant selects clusters holds its deletes: %s, %s', async (role, env) => {
+  const to = [{ ...PROD, namespaces: ['{namespace}'] }];
+  const tenants = [{ ...GRANT, clusters: { matchLabels: { role: 'hub' } }, to }];
+  const clusters = [clusterOf('hub', { role: 'hub' }), clusterOf('edge', { env: 'prod' })];
+  const { fleet, edge, deploy } = await setUp({ to: [PROD] }, { tenants, clusters });
+  await deploy({ clusters: [clusterOf('hub', { role }), clusterOf('edge', { env })] });
+  expect(edge.read('app/db')).toEqual({ value: 'one' });
+  expect((await fleet.status()).problems.map(({ code }) => code)).toContain('DeletesHeld');
+});

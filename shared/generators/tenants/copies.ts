@@ -3,7 +3,10 @@ import { sourceMarkOf, wantsCopy } from '../../engine/placement.js';
 import { ANNOTATION, holderOf } from '../../model/marks.js';
 import type { Deployment } from '../deployment.js';
 import { nameInId, sourceId } from '../../config/replication.js';
+import type { Config } from '../../config/schema.js';
 import { tenantName } from '../../config/tenant-names.js';
+import type { StringMap } from '../../model/kubernetes.js';
+import { type Selector, selects } from '../../model/selector.js';
 import type { HoldReason } from '../../model/records.js';
 import type { Declarer } from '../../model/tenants.js';
 import type { FoundCopy, Ownership } from '../../model/declarations.js';
@@ -16,13 +19,17 @@ function declarerOn({ copy }: FoundCopy, holder: string): Declarer | undefined {
   return tenantName(declarer) === holder ? declarer : undefined;
 }
 
+const sourceIdsOn = ({ copy }: FoundCopy): string[] => copy.annotations[ANNOTATION.source]?.split(',') ?? [];
+
+/** Without `labels` of the declarer's namespace, whether some labels would get it the grant. */
 function isGranted(
-  { config, tenants }: Deployment,
+  config: Config,
   found: FoundCopy,
   declarer: Declarer,
-  sourceIds: string[],
+  labels: StringMap | undefined,
+  sourceIds: string[] = sourceIdsOn(found),
 ): boolean {
-  const all = allowancesOf(config, declarer, tenants.get(tenantName(declarer))?.namespaceLabels);
+  const all = allowancesOf(config, declarer, labels);
   return mayWrite(allowancesFor(config, declarer, all, sourceIds), found.cluster, found.namespace);
 }
 
@@ -31,12 +38,10 @@ function isGranted(
  * the same namespace. Sources in that namespace are taken to have moved with it.
  */
 function isGrantedToSuccessor(
-  deployment: Deployment,
+  { config, clusters, tenants }: Deployment,
   found: FoundCopy,
   declarer: Declarer,
-  sourceIds: string[],
 ): boolean {
-  const { clusters } = deployment;
   if (clusters.some(({ name }) => name === declarer.cluster)) return false;
   return clusters
     .filter(({ formerly }) => formerly?.includes(declarer.cluster))
@@ -46,21 +51,21 @@ function isGrantedToSuccessor(
         const name = nameInId({ kubernetes: declarer }, id);
         return name === undefined ? id : sourceId({ kubernetes: successor }, name);
       };
-      return isGranted(deployment, found, successor, sourceIds.map(movedId));
+      const labels = tenants.get(tenantName(successor))?.namespaceLabels;
+      return isGranted(config, found, successor, labels, sourceIdsOn(found).map(movedId));
     });
 }
 
 /** A copy is `protected` while its resource is not known to be gone, or to have no place for it. */
 export function tenantOwnership(deployment: Deployment, found: FoundCopy, holder: string): Ownership['kind'] {
-  const { replications, tenants } = deployment;
+  const { config, replications, tenants } = deployment;
   const { annotations } = found.copy;
   const entry = tenants.get(holder);
   const declarer = entry ?? declarerOn(found, holder);
   if (!declarer) return 'protected';
 
-  const sourceIds = annotations[ANNOTATION.source]?.split(',') ?? [];
-  if (isGrantedToSuccessor(deployment, found, declarer, sourceIds)) return 'protected';
-  if (/* guard: revocation */ !isGranted(deployment, found, declarer, sourceIds)) return 'revoked';
+  if (isGrantedToSuccessor(deployment, found, declarer)) return 'protected';
+  if (/* guard: revocation */ !isGranted(config, found, declarer, entry?.namespaceLabels)) return 'revoked';
   if (entry) return replications.has(holder) ? 'ordinary' : 'protected';
   // Only the CRD that held the resource can say that it was deleted.
   const registry = registryOf(deployment, declarer.cluster);
@@ -87,6 +92,16 @@ function isGrantMoved(deployment: Deployment, found: FoundCopy): boolean {
   return now !== before && withoutPlaces(now) === withoutPlaces(before);
 }
 
+/** The config as if each grant's cluster selector that matches nothing, and so may be mistyped, matched all. */
+function withoutEmptySelectors(config: Config): Config {
+  const widened = <T extends { clusters: Selector }>(it: T): T =>
+    config.clusters.some((cluster) => selects(it.clusters, cluster)) ? it : { ...it, clusters: ['*'] };
+  return {
+    ...config,
+    tenants: config.tenants?.map((grant) => widened({ ...grant, to: grant.to?.map(widened) })),
+  };
+}
+
 /** Why the delete of a copy that no grant allows would need an approval. */
 export function revocationHold(
   deployment: Deployment,
@@ -94,5 +109,13 @@ export function revocationHold(
   holder: string,
 ): HoldReason | undefined {
   if (isGrantMoved(deployment, found)) return 'moved';
-  return deployment.tenants.get(holder)?.isGrantInDoubt ? 'unlabelled' : undefined;
+  const { config, tenants } = deployment;
+  const entry = tenants.get(holder);
+  const declarer = entry ?? declarerOn(found, holder);
+  if (declarer && isGranted(withoutEmptySelectors(config), found, declarer, entry?.namespaceLabels))
+    return 'selector';
+  // A cluster that is being rebuilt may get its labels before or after its resources.
+  const isInDoubt =
+    entry?.isGrantInDoubt || entry?.definitionUid !== found.copy.annotations[ANNOTATION.definition];
+  return entry && isInDoubt && isGranted(config, found, entry, undefined) ? 'unlabelled' : undefined;
 }

@@ -128,13 +128,19 @@ async function tellRefused(
   return written.filter(Boolean).length === due.length;
 }
 
-async function surveyOf(client: Cluster, deployment: Deployment, cluster: string): Promise<Result<Surveyed>> {
+async function surveyOf(
+  client: Cluster,
+  deployment: Deployment,
+  cluster: string,
+  previous: DiscoveryRecord | undefined,
+): Promise<Result<Surveyed>> {
   const registry = registryOf(deployment, cluster);
   const hasEntries = registry !== undefined && registry.keys.length > 0;
   const surveyed = await surveyCluster(client, cluster, hasEntries);
-  return surveyed.kind === 'unknown' && hasEntries
-    ? surveyNamespaces(client, registry, surveyed.problem)
-    : surveyed;
+  if (surveyed.kind === 'found' || !hasEntries) return surveyed;
+  // A revocation by the namespaces alone needs an approval, so a passing fault gets one retry first.
+  const isFirstFault = isTransient(surveyed.problem) && !previous?.attempts;
+  return isFirstFault ? surveyed : surveyNamespaces(client, registry, surveyed.problem);
 }
 
 export async function discover(job: DiscoverJob, ports: DeploymentPorts): Promise<void> {
@@ -153,7 +159,7 @@ export async function discover(job: DiscoverJob, ports: DeploymentPorts): Promis
   const again: DiscoverJob = { kind: 'discover', cluster: cluster.name };
   const client = ports.cluster(cluster);
   const startedAt = ports.now();
-  const surveyed = await surveyOf(client, deployment, cluster.name);
+  const surveyed = await surveyOf(client, deployment, cluster.name, previous);
   const problems = surveyed.kind === 'found' ? surveyed.value.problems : [surveyed.problem];
   let outcome = { announced: previous?.announced, isDone: !problems.some(isTransient) };
   if (surveyed.kind === 'found') {
