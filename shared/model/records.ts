@@ -239,7 +239,8 @@ export type HoldReason = 'budget' | 'selector' | 'rebuilt' | 'moved' | 'unlabell
 export interface HeldDeletes {
   readonly id: string;
   readonly replication: string;
-  readonly budget: string;
+  /** Without it, the copies are held whichever budget would pay for them. */
+  readonly budget?: string;
   readonly reason: HoldReason;
   readonly count: number;
   /** What an approval releases. Capped, so that more may need another approval. */

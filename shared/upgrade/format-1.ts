@@ -4,7 +4,6 @@ import * as z from 'zod';
 import { compileSpec } from '../config/compile.js';
 import { nameInId, setOf } from '../config/replication.js';
 import type { Replication } from '../config/schema.js';
-import { budgetOf } from '../config/tenant-names.js';
 import { earliest } from '../content/expiry.js';
 import { reportOf } from '../engine/deliver/assignment.js';
 import { deliverJob } from '../engine/placement.js';
@@ -21,7 +20,7 @@ import type * as records from '../model/records.js';
 import type { RestartState } from '../model/restarts.js';
 import type { AcceptedVersion, SourceVersion } from '../model/source.js';
 import { sameJson } from '../state/digest.js';
-import { deliveryKey, pruneKey, sweepKey, unitKey } from '../state/records.js';
+import { deliveryKey, headKey, pruneKey, sweepKey, unitKey } from '../state/records.js';
 
 interface OldVersion {
   readonly id: string;
@@ -37,7 +36,7 @@ interface OldRevision extends Pick<records.Revision, 'changeId' | 'sequence' | '
 
 interface OldReplication extends Pick<
   records.UnitRecord,
-  'generation' | 'rollout' | 'behindSince' | 'announced' | 'attempts' | 'wakeAt' | 'publishAttempts'
+  'generation' | 'rollout' | 'behindSince' | 'announced'
 > {
   readonly revisions: readonly OldRevision[];
   readonly round: number;
@@ -52,7 +51,7 @@ interface OldReplication extends Pick<
   readonly owedEvents: readonly SecretcastEvent[];
 }
 
-interface OldPass extends records.Retry {
+interface OldPass {
   readonly startedAt: number;
   readonly problems: readonly Problem[];
   readonly heldDeletes?: Pick<records.HeldDeletes, 'id' | 'count' | 'copies'>;
@@ -70,6 +69,8 @@ interface OldDelivery
 
 /** The version of a record that was made from others, and is not in the table. */
 const DERIVED = 'derived';
+/** The version of an item that stands for a member's deleted record, which would otherwise be made again. */
+const RETIRED = 'retired';
 
 async function readOld<T>(table: Table, keys: readonly string[]): Promise<(T | undefined)[]> {
   const items = keys.length > 0 ? await table.get(keys) : [];
@@ -137,18 +138,20 @@ function revisionOf(
   ];
 }
 
-/** A member that the set's rollout was not about has nothing to wait for. */
+/** A member that the set's rollout was not about has nothing to wait for, and no receipt to send. */
 function rolloutOf(
   old: OldReplication,
   [newest, ...older]: records.UnitRecord['revisions'],
-): Pick<records.UnitRecord, 'revisions' | 'rollout'> {
+  isMember: boolean,
+): Pick<records.UnitRecord, 'revisions' | 'rollout' | 'announced'> {
   const alike = older.filter((it) => sameJson([it.spec, it.sources], [newest.spec, newest.sources]));
   const others = older.filter((it) => !alike.includes(it));
   const clusters = [newest, ...alike].flatMap((it) => it.clusters);
-  const isDone = alike.length > 0 && others.length === 0;
+  const isDone = alike.length > 0 && alike.length === old.revisions.length - 1;
   return {
     revisions: [{ ...newest, clusters }, ...others],
     rollout: isDone ? { wave: newest.spec.waves.length, startedAt: old.rollout.startedAt } : old.rollout,
+    announced: { ...old.announced, ...(isDone && isMember && { completed: true, restarted: true }) },
   };
 }
 
@@ -181,7 +184,7 @@ async function unitRecordOf(
   // One member sends what the set had yet to send.
   const sends = member === undefined || member === old.sightings.find(({ missing }) => !missing)?.id;
   return {
-    ...rolloutOf(old, [newest, ...older]),
+    ...rolloutOf(old, [newest, ...older], member !== undefined),
     generation: old.generation,
     source: {
       accepted,
@@ -202,7 +205,6 @@ async function unitRecordOf(
         .map(([cluster, it]) => [cluster, it.problems.filter(isHeld)]),
     ),
     behindSince: old.behindSince,
-    announced: old.announced,
     outbox: sends ? old.owedEvents : [],
     dispatchDue: true,
     attempts: 0,
@@ -228,20 +230,14 @@ async function pruneRecordOf(table: Table, cluster: string): Promise<records.Pru
       problems.filter(isHeld).map((problem) => ({ problem, unit: replication || undefined })),
     ),
     held: passes.flatMap(({ heldDeletes, replication }) =>
-      heldDeletes
-        ? {
-            ...heldDeletes,
-            replication,
-            budget: budgetOf(replication),
-            reason: 'budget' as const,
-          }
-        : [],
+      heldDeletes ? { ...heldDeletes, replication, reason: 'budget' as const } : [],
     ),
     approvedUids: passes.flatMap(({ approvedUids }) => approvedUids),
   };
 }
 
-function convert(table: Table, key: string, body: unknown): unknown {
+function convert(table: Table, key: string, { version, body }: Item): unknown {
+  if (version === RETIRED) return undefined;
   const [kind, name = ''] = key.split('/');
   switch (kind) {
     case 'head': {
@@ -297,9 +293,23 @@ async function derive(table: Table, key: string, ofSets: ReadonlyMap<string, unk
   return key.startsWith('delivery/') ? deliveryOf(old as OldDelivery, true) : old;
 }
 
+/** Stores the holds that would go with the item under `key`. The head names the replications that have them. */
+async function keepHolds(table: Table, key: string | undefined, version: string): Promise<void> {
+  if (key === undefined) return;
+  const clusters =
+    key === headKey
+      ? ((await readDeployment(table))?.clusters.map((it) => it.name) ?? [])
+      : [key.slice(key.lastIndexOf('/') + 1)];
+  for (const cluster of clusters) {
+    const [stored] = await table.get([pruneKey(cluster)]);
+    const holds = !stored && (await pruneRecordOf(table, cluster));
+    if (holds) await table.put(pruneKey(cluster), { version: `${version}+`, body: holds }, undefined);
+  }
+}
+
 /** The table as if all of it had today's format. An item takes that format when it is next written. */
 export function upgraded(table: Table): Table {
-  /** By version, the cluster of each item that was read and may have holds that no prune record has yet. */
+  /** By version, the key of each item that was read and may lead to holds that no prune record has yet. */
   const holdsIn = new Map<string, string>();
   /** By key, the versions of items that have no counterpart today, such as the record of what was a set. */
   const obsolete = new Map<string, string>();
@@ -315,25 +325,26 @@ export function upgraded(table: Table): Table {
       return Promise.all(
         keys.map(async (key, index): Promise<Item | undefined> => {
           const item = items[index];
-          if (item && item.format !== 1) return item;
-          if (item && /^(sweep|delivery)\//.test(key))
-            holdsIn.set(item.version, key.slice(key.lastIndexOf('/') + 1));
-          const body = await (item ? convert(table, key, item.body) : derive(table, key, ofSets));
+          if (item && item.format !== 1 && item.version !== RETIRED) return item;
+          if (item && /^(head$|sweep\/|delivery\/)/.test(key)) holdsIn.set(item.version, key);
+          const body = await (item ? convert(table, key, item) : derive(table, key, ofSets));
           if (item && body === undefined) obsolete.set(key, item.version);
           return body === undefined ? undefined : { version: item?.version ?? DERIVED, body };
         }),
       );
     },
     async put(key, item, expected) {
-      const cluster = holdsIn.get(expected ?? '');
-      const [stored] = cluster === undefined ? [] : await table.get([pruneKey(cluster)]);
-      const holds = cluster !== undefined && !stored && (await pruneRecordOf(table, cluster));
-      if (holds) await table.put(pruneKey(cluster), { version: `${item.version}+`, body: holds }, undefined);
+      await keepHolds(table, holdsIn.get(expected ?? ''), item.version);
       const replaced = obsolete.get(key);
       obsolete.delete(key);
       return table.put(key, item, expected === DERIVED ? undefined : (expected ?? replaced));
     },
-    delete: (key) => table.delete(key),
+    async delete(key) {
+      const [ofSet] = await readOld(table, [setKeyOf(key)?.key ?? []].flat());
+      if (!ofSet) return table.delete(key);
+      const [item] = await table.get([key]);
+      await table.put(key, { version: RETIRED, body: {} }, item?.version);
+    },
   };
 }
 

@@ -88,7 +88,7 @@ async function reasonToHold(situation: Situation, group: Group): Promise<HoldRea
   const uids = new Set(group.map(({ copy }) => copy.uid));
   // An earlier hold still applies after the budget's hour has passed, or someone has deleted some of its copies.
   const earlier = situation.heldBefore.find(
-    ({ budget, replication, count, copies }) =>
+    ({ budget = group[0].decision.budget, replication, count, copies }) =>
       budget === group[0].decision.budget &&
       (copies.some(({ uid }) => uids.has(uid)) ||
         (count > copies.length && replication === holderName(group[0]))),

@@ -22,7 +22,7 @@ describe.each([
   [2, format2],
 ])('after an upgrade from format %i', (_format, fixture) => {
   /** The new deploy allows any number of deletes, so only a hold that was kept can stop them. */
-  async function upgraded() {
+  async function upgraded(removed?: string) {
     const { fleet, resume } = await thaw(fixture);
     const prod = fleet.cluster('prod');
     const changed: string[] = [];
@@ -34,7 +34,8 @@ describe.each([
       },
     });
     const { config } = await fleet.run(({ table }) => requireDeployment(table));
-    await fleet.deploy({ ...config, maxDeletes: 1000 });
+    const replications = config.replications.filter(({ name }) => name !== removed);
+    await fleet.deploy({ ...config, replications, maxDeletes: 1000 });
     prod.setPodsStart(true);
     await resume();
     return { fleet, prod, changed };
@@ -70,6 +71,38 @@ describe.each([
     expect(
       fleet.events.filter(({ type }) => type === 'Replication Failed' || type === 'Copy Repaired'),
     ).toEqual([]);
+  });
+
+  test('a member that the rollout was not about sends no receipt', async () => {
+    const { fleet } = await upgraded();
+    await fleet.settle(40 * MINUTE);
+    const senders = fleet.events.map(({ detail }) => detail.member);
+    expect(senders).toContain('secretsmanager:keys/a');
+    expect(senders).not.toContain('secretsmanager:keys/b');
+  });
+
+  test('a member that leaves and is restored starts from its newest value', async () => {
+    const { fleet, prod } = await upgraded();
+    await fleet.settle(60 * MINUTE);
+    fleet.secretsManager.put('keys/a', 'three');
+    await fleet.settle(60 * MINUTE);
+    fleet.secretsManager.scheduleDeletion('keys/a');
+    await fleet.settle(5 * MINUTE);
+    for (const cluster of fleet.clusters.values()) cluster.deleteSecret('app/keys-a');
+    for (let sweeps = 0; sweeps < 4; sweeps += 1) {
+      await fleet.settle(30 * MINUTE);
+      await fleet.sweep();
+    }
+    const written = new Set<string | undefined>();
+    fleet.watchers.push({ secretChanged: () => void written.add(prod.read('app/keys-a')?.['value']) });
+    fleet.secretsManager.restore('keys/a');
+    await fleet.settle(60 * MINUTE);
+    expect([...written].filter(Boolean)).toEqual(['three']);
+  });
+
+  test('a hold outlasts an upgrade that also removes its replication', async () => {
+    const { prod } = await upgraded('narrowed');
+    expect(prod.read('ops/narrowed')).toEqual({ value: 'one' });
   });
 
   test('the deletes stay held until they are approved, and then all is in sync', async () => {

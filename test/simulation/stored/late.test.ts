@@ -1,0 +1,34 @@
+// A fleet as format 1 left it. The new member keys/c was soaking in `stage` when keys/a rotated, and in `prod` the
+// deletes of a tenant's deleted resource and of a revoked grant are held.
+import { expect, test } from 'vitest';
+import { requireDeployment } from '../../../shared/commands/facts.js';
+import fixture from './format-1-late.json' with { type: 'json' };
+import { thaw } from './thaw.js';
+
+const MINUTE = 60_000;
+
+async function upgraded() {
+  const { fleet, resume } = await thaw(fixture);
+  const { config } = await fleet.run(({ table }) => requireDeployment(table));
+  await fleet.deploy({ ...config, maxDeletes: 1000 });
+  await resume();
+  await fleet.sweep();
+  return { fleet, prod: fleet.cluster('prod') };
+}
+
+test("a set's new member goes on soaking", async () => {
+  const { fleet, prod } = await upgraded();
+  await fleet.settle(60 * MINUTE);
+  expect(prod.read('app/keys-c')).toBeUndefined();
+  await fleet.settle(90 * MINUTE);
+  expect(prod.read('app/keys-c')).toEqual({ value: 'new' });
+});
+
+test.each(['deleted', 'revoked'])("the held deletes of a tenant's %s resource stay held", async (name) => {
+  const { prod } = await upgraded();
+  expect(['t1', 't2', 't3'].map((it) => prod.read(`${it}/${name}`)?.['value'])).toEqual([
+    'one',
+    'one',
+    'one',
+  ]);
+});
