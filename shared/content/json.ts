@@ -1,6 +1,7 @@
 // Nested JSON in templates. A number keeps its text, so that a long id or `1.10` survives.
 import { type Context, Drop } from 'liquidjs';
 import { parse, stringify } from 'lossless-json';
+import { TemplateFault } from './template-values.js';
 
 class JsonNumber extends Drop {
   constructor(private readonly text: string) {
@@ -30,15 +31,14 @@ const NUMBERS = [{ test: (value: unknown): boolean => value instanceof JsonNumbe
 export const withoutSize = <T extends object>(object: T): T =>
   Object.hasOwn(object, 'size') ? object : Object.defineProperty(object, 'size', { value: undefined });
 
-/** As text, an object is its JSON, as a member of a source's own object is. */
+function refuseAsText(): never {
+  throw new TemplateFault('it uses an object as text; name a field, or apply json first');
+}
+
 function asTemplateValue(_key: string, value: unknown): unknown {
   if (typeof value !== 'object' || value === null || Array.isArray(value) || value instanceof Drop)
     return value;
-  return withoutSize(
-    Object.defineProperty(value, Symbol.toPrimitive, {
-      value: () => stringify(value, null, undefined, NUMBERS),
-    }),
-  );
+  return withoutSize(Object.defineProperty(value, Symbol.toPrimitive, { value: refuseAsText }));
 }
 
 /** Undefined if the text is not JSON. The parser's error would quote it. */

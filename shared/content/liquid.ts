@@ -1,8 +1,8 @@
 // The Liquid dialect of templates: no files, no clock, no chance, and bytes that stay bytes.
-import { isUtf8 } from 'node:buffer';
 import {
   CaptureTag,
   type Context,
+  type Emitter,
   type FilterImplOptions,
   Liquid,
   ParseError,
@@ -13,6 +13,8 @@ import {
   Value,
 } from 'liquidjs';
 import { fromJson, toJson } from './json.js';
+import { makeFiltersStrict } from './strict-filters.js';
+import { type Binary, TemplateFault, toBytes, toTemplateValue, toText } from './template-values.js';
 
 const MAX_RENDER_MS = 2000;
 /** Characters and list items that the templates of one copy may build along the way. */
@@ -28,44 +30,6 @@ export const FILTERS = `
   sort split strip strip_newlines times to_integer uniq upcase url_encode xml_escape`
   .trim()
   .split(/\s+/);
-
-/** A fault that we found ourselves, so its message quotes no value. */
-export class TemplateFault extends Error {}
-
-/** Bytes that are not UTF-8. They can be written out or encoded, and refuse to become text. */
-class Binary {
-  readonly #bytes: Buffer;
-
-  constructor(bytes: Buffer) {
-    this.#bytes = bytes;
-  }
-
-  bytes(): Buffer {
-    return this.#bytes;
-  }
-
-  toString(): never {
-    throw new TemplateFault('it treats binary data as text; apply base64_encode first');
-  }
-
-  toJSON(): never {
-    return this.toString();
-  }
-}
-
-export const toTemplateValue = (bytes: Buffer): string | Binary =>
-  isUtf8(bytes) ? bytes.toString() : new Binary(bytes);
-
-export function toBytes(value: unknown): Buffer {
-  if (value instanceof Binary) return value.bytes();
-  if (value === undefined || value === null || Array.isArray(value)) {
-    throw new TemplateFault('an expression gives nothing, or a list, where text is needed');
-  }
-  // oxlint-disable-next-line typescript/no-base-to-string -- Each object in scope has its own conversion.
-  const text = String(value);
-  if (/\p{Surrogate}/u.test(text)) throw new TemplateFault('it cuts a character in half');
-  return Buffer.from(text);
-}
 
 const percentEncode = (bytes: Buffer): string =>
   bytes
@@ -102,11 +66,19 @@ function orDefault(value: unknown, fallback: unknown): unknown {
   return plain === undefined || plain === null || isEmpty ? fallback : value;
 }
 
-/** Liquid does not count captured text, which a loop could double without end. */
-class CountedCapture extends CaptureTag {
+/** Liquid's own captures null as empty text, and does not count what a loop could double without end. */
+class StrictCapture extends CaptureTag {
   override *render(context: Context): Generator<unknown, void, string> {
-    yield* super.render(context);
-    context.memoryLimit.use((context.getSync([this.variable]) as string).length);
+    const emitter: Emitter = {
+      buffer: '',
+      write(value: unknown) {
+        const text = toText(value);
+        context.memoryLimit.use(text.length);
+        this.buffer += text;
+      },
+    };
+    yield this.liquid.renderer.renderTemplates(this.templates, context, emitter);
+    Object.assign(context.bottom(), { [this.variable]: emitter.buffer });
   }
 }
 
@@ -122,7 +94,8 @@ function createEngine(): Liquid {
   });
   for (const name of Object.keys(liquid.tags)) if (!TAGS.includes(name)) delete liquid.tags[name];
   for (const name of Object.keys(liquid.filters)) if (!FILTERS.includes(name)) delete liquid.filters[name];
-  liquid.registerTag('capture', CountedCapture);
+  makeFiltersStrict(liquid);
+  liquid.registerTag('capture', StrictCapture);
   liquid.registerFilter('percent_encode', byteFilter(percentEncode));
   liquid.registerFilter('from_json', byteFilter(openJson));
   liquid.registerFilter('default', orDefault);

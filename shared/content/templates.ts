@@ -5,15 +5,9 @@ import { ProblemError } from '../model/problem.js';
 import { Sealed, type SecretData } from '../model/sealed.js';
 import { dataTooLarge, MAX_DATA_BYTES } from './acceptance.js';
 import { withoutSize } from './json.js';
-import {
-  liquidEngine,
-  parseTemplate,
-  pathsReadBy,
-  TemplateFault,
-  toBytes,
-  toTemplateValue,
-} from './liquid.js';
+import { liquidEngine, parseTemplate, pathsReadBy } from './liquid.js';
 import { refusal } from './refusal.js';
+import { TemplateFault, toBytes, toTemplateValue } from './template-values.js';
 
 export const TARGET = 'target';
 

@@ -15,8 +15,8 @@ describe('nested JSON', () => {
     ['{{ it.id }} {{ it.version }} {{ it.version | append: "x" }}', '9007199254740993 1.10 1.10x'],
     ['{{ it.auth.user }} {{ it.hosts[1] }} {{ it.hosts | join: "," }}', 'é b a,b'],
     ['{{ it.ssl }} {{ it.ssl | default: true }} {{ it.port | default: 5432 }}', 'false false 5432'],
-    ['{{ it | split: "," | first }}', '{"id":9007199254740993'],
-    ['{{ it.auth }}', '{"user":"é"}'],
+    ['{{ it | json | split: "," | first }}', '{"id":9007199254740993'],
+    ['{{ it.auth | json }}', '{"user":"é"}'],
     [
       '{{ it | json }}',
       '{"id":9007199254740993,"version":1.10,"ssl":false,"hosts":["a","b"],"auth":{"user":"é"}}',
@@ -59,6 +59,72 @@ describe('nested JSON', () => {
       expect([problem.code, JSON.stringify(problem).includes('plum')]).toEqual(['TemplateFailed', false]);
     },
   );
+});
+
+describe('what is not text', () => {
+  const ODD = json({
+    db: { none: null, list: ['plum', 'b'], object: { plum: 1 }, gaps: ['a', null], port: 80 },
+  });
+  const OPEN = '{% assign it = db | from_json %}';
+  const PLAIN =
+    `capitalize downcase upcase escape xml_escape url_encode percent_encode base64_encode base64_decode
+    from_json sha256 strip lstrip rstrip strip_newlines abs to_integer`.split(/\s+/);
+  const WITH_ARGUMENT =
+    `append prepend remove remove_first remove_last replace replace_first replace_last strip
+    lstrip rstrip split hmac_sha256 plus`.split(/\s+/);
+
+  test.each([
+    '{{ X }}',
+    '{% echo X %}',
+    '{% capture a %}{{ X }}{% endcapture %}',
+    '{% capture a %}{% for i in (1..1) %}{% echo X %}{% endfor %}{% endcapture %}',
+    '{{ "a" | replace: "a", X }}',
+    '{{ "a" | slice: X }}',
+    '{{ it.list | join: X }}',
+    ...PLAIN.map((filter) => `{{ X | ${filter} }}`),
+    ...WITH_ARGUMENT.flatMap((it) => [`{{ X | ${it}: "1" | json }}`, `{{ "1" | ${it}: X | json }}`]),
+  ])('%s refuses null, a list and an object', (template) => {
+    for (const name of ['it.none', 'it.list', 'it.object']) {
+      const problem = failure(ODD, OPEN + template.replace('X', name));
+      expect(problem).toMatchObject({
+        code: 'TemplateFailed',
+        cause: expect.stringMatching(/text is needed|as text/),
+      });
+      expect(JSON.stringify(problem)).not.toContain('plum');
+    }
+  });
+
+  test.each([
+    'compact',
+    'concat: it.list',
+    'first',
+    'last',
+    'join',
+    'reverse',
+    'size',
+    'slice: 0',
+    'sort',
+    'uniq',
+  ])('%s refuses null and an object', (filter) => {
+    for (const name of ['it.none', 'it.object'])
+      expect(failure(ODD, `${OPEN}{{ ${name} | ${filter} | json }}`).code).toBe('TemplateFailed');
+  });
+
+  test('join refuses a null among the items', () => {
+    expect(failure(ODD, `${OPEN}{{ it.gaps | join: "," }}`).code).toBe('TemplateFailed');
+  });
+
+  test.each([
+    ['{{ it.none | json }} {{ it.gaps | json }}', 'null ["a",null]'],
+    ['{{ it.none | default: "d" | upcase }}', 'D'],
+    ['{{ it.gaps | compact | concat: it.list | uniq | sort | reverse | join: "," }}', 'plum,b,a'],
+    [
+      '{{ it.list | first }} {{ it.list | last }} {{ it.list | size }} {{ it.list | slice: 1 | join }}',
+      'plum b 2 b',
+    ],
+    ['{{ it.list | concat: 80 | json }} {{ it.port | size }}', '["plum","b",80] 2'],
+    ['{% capture a %}{{ it.port }}{% raw %}{{{% endraw %}{{ false }}{% endcapture %}{{ a }}', '80{{false'],
+  ])('%s still renders', (template, out) => expect(rendered(ODD, OPEN + template)).toBe(out));
 });
 
 test.each([

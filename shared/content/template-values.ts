@@ -1,0 +1,46 @@
+// Converts the values in a template, and refuses where Liquid would make something up.
+import { isUtf8 } from 'node:buffer';
+import { toValue } from 'liquidjs';
+
+/** A fault that we found ourselves, so its message quotes no value. */
+export class TemplateFault extends Error {}
+
+/** Bytes that are not UTF-8. They can be written out or encoded, and refuse to become text. */
+export class Binary {
+  readonly #bytes: Buffer;
+
+  constructor(bytes: Buffer) {
+    this.#bytes = bytes;
+  }
+
+  bytes(): Buffer {
+    return this.#bytes;
+  }
+
+  toString(): never {
+    throw new TemplateFault('it treats binary data as text; apply base64_encode first');
+  }
+
+  toJSON(): never {
+    return this.toString();
+  }
+}
+
+export const toTemplateValue = (bytes: Buffer): string | Binary =>
+  isUtf8(bytes) ? bytes.toString() : new Binary(bytes);
+
+export function toText(value: unknown): string {
+  const plain: unknown = toValue(value);
+  if (plain === undefined || plain === null || Array.isArray(plain)) {
+    throw new TemplateFault('an expression gives nothing, or a list, where text is needed');
+  }
+  // oxlint-disable-next-line typescript/no-base-to-string -- Each object in scope has its own conversion.
+  return String(plain);
+}
+
+export function toBytes(value: unknown): Buffer {
+  if (value instanceof Binary) return value.bytes();
+  const text = toText(value);
+  if (/\p{Surrogate}/u.test(text)) throw new TemplateFault('it cuts a character in half');
+  return Buffer.from(text);
+}
