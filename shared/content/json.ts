@@ -1,5 +1,5 @@
 // Nested JSON in templates. A number keeps its text, so that a long id or `1.10` survives.
-import { type Context, Drop } from 'liquidjs';
+import { type Context, Drop, toValue } from 'liquidjs';
 import { parse, stringify } from 'lossless-json';
 import { TemplateFault } from './template-values.js';
 
@@ -26,6 +26,9 @@ class JsonNumber extends Drop {
 }
 
 const NUMBERS = [{ test: (value: unknown): boolean => value instanceof JsonNumber, stringify: String }];
+
+/** Liquid holds `nil`, `empty` and `blank` as objects of its own. This gives what they stand for. */
+export const plainValue = (value: unknown): unknown => (value instanceof JsonNumber ? value : toValue(value));
 
 /** Liquid answers `size` with a count, which would hide that there is no key of that name. */
 export const withoutSize = <T extends object>(object: T): T =>
@@ -57,7 +60,7 @@ export function toJson(
 ): string | undefined {
   const counted = (_key: string, it: unknown): unknown => {
     memoryLimit.use(typeof it === 'string' ? it.length + 2 : 2);
-    return it;
+    return plainValue(it);
   };
   return stringify(value, counted, indent, NUMBERS);
 }

@@ -12,7 +12,7 @@ import {
   TypeGuards,
   Value,
 } from 'liquidjs';
-import { fromJson, toJson } from './json.js';
+import { fromJson, plainValue, toJson } from './json.js';
 import { makeFiltersStrict } from './strict-filters.js';
 import { type Binary, TemplateFault, toBytes, toTemplateValue, toText } from './template-values.js';
 
@@ -63,7 +63,7 @@ function openJson(bytes: Buffer): unknown {
 function orDefault(value: unknown, fallback: unknown): unknown {
   const plain: unknown = toValue(value);
   const isEmpty = plain === '' || (Array.isArray(plain) && plain.length === 0);
-  return plain === undefined || plain === null || isEmpty ? fallback : value;
+  return plain === undefined || plain === null || isEmpty ? plainValue(fallback) : value;
 }
 
 /** Liquid's own captures null as empty text, and does not count what a loop could double without end. */

@@ -138,6 +138,23 @@ test.each([
 });
 
 test.each([
+  ['{{ port | default: nil | json }}', 'null'],
+  ['{{ port | default: empty | json }}', '""'],
+  ['{{ port | default: empty | base64_encode }}', ''],
+  ['{{ port | default: blank | percent_encode }}', ''],
+  ['{{ nil | json }} {{ blank | json }}', 'null ""'],
+])('nil is null, and empty and blank are empty text, in %s', (template, out) => {
+  expect(rendered(json({ host: 'db' }), template)).toBe(out);
+});
+
+test.each(['{{ port | default: nil }}', '{{ port | default: nil | base64_encode }}'])(
+  '%s gives no text',
+  (template) => {
+    expect(failure(json({ host: 'db' }), template).code).toBe('TemplateFailed');
+  },
+);
+
+test.each([
   '{% if port %}x{% endif %}',
   '{{ port | upcase | default: "x" }}',
   '{{ port | default: hots }}',
