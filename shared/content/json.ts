@@ -1,7 +1,7 @@
 // Nested JSON in templates. A number keeps its text, so that a long id or `1.10` survives.
 import { type Context, Drop, toValue } from 'liquidjs';
-import { parse, stringify } from 'lossless-json';
-import { TemplateFault } from './template-values.js';
+import { isInteger, isSafeNumber, parse, stringify } from 'lossless-json';
+import { assertExact, TemplateFault } from './template-values.js';
 
 class JsonNumber extends Drop {
   constructor(private readonly text: string) {
@@ -14,6 +14,14 @@ class JsonNumber extends Drop {
 
   override toString(): string {
     return this.text;
+  }
+
+  // Liquid's `sort` compares with `<`, which asks for a number.
+  [Symbol.toPrimitive](hint: string): number | bigint | string {
+    if (hint !== 'number') return this.text;
+    if (isSafeNumber(this.text)) return Number(this.text);
+    if (isInteger(this.text)) return BigInt(this.text);
+    throw new TemplateFault('it compares a number with too many digits to be exact');
   }
 
   // Liquid compares a value through these, if it has all five.
@@ -29,6 +37,16 @@ const NUMBERS = [{ test: (value: unknown): boolean => value instanceof JsonNumbe
 
 /** Liquid holds `nil`, `empty` and `blank` as objects of its own. This gives what they stand for. */
 export const plainValue = (value: unknown): unknown => (value instanceof JsonNumber ? value : toValue(value));
+
+/** Liquid's own `uniq` takes each JSON number for a different object. */
+export function uniqueItems(items: readonly unknown[]): unknown[] {
+  const first = new Map<unknown, unknown>();
+  for (const item of items) {
+    const key = item instanceof JsonNumber ? item[Symbol.toPrimitive]('number') : item;
+    if (!first.has(key)) first.set(key, item);
+  }
+  return [...first.values()];
+}
 
 /** Liquid answers `size` with a count, which would hide that there is no key of that name. */
 export const withoutSize = <T extends object>(object: T): T =>
@@ -60,6 +78,7 @@ export function toJson(
 ): string | undefined {
   const counted = (_key: string, it: unknown): unknown => {
     memoryLimit.use(typeof it === 'string' ? it.length + 2 : 2);
+    assertExact(it);
     return plainValue(it);
   };
   return stringify(value, counted, indent, NUMBERS);

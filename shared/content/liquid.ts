@@ -12,7 +12,7 @@ import {
   TypeGuards,
   Value,
 } from 'liquidjs';
-import { fromJson, plainValue, toJson } from './json.js';
+import { fromJson, plainValue, toJson, uniqueItems } from './json.js';
 import { makeFiltersStrict } from './strict-filters.js';
 import { type Binary, TemplateFault, toBytes, toTemplateValue, toText } from './template-values.js';
 
@@ -94,6 +94,11 @@ function createEngine(): Liquid {
   });
   for (const name of Object.keys(liquid.tags)) if (!TAGS.includes(name)) delete liquid.tags[name];
   for (const name of Object.keys(liquid.filters)) if (!FILTERS.includes(name)) delete liquid.filters[name];
+  liquid.registerFilter('uniq', function (value: unknown) {
+    const items = [value].flat();
+    this.context.memoryLimit.use(items.length);
+    return uniqueItems(items);
+  });
   makeFiltersStrict(liquid);
   liquid.registerTag('capture', StrictCapture);
   liquid.registerFilter('percent_encode', byteFilter(percentEncode));

@@ -1,6 +1,6 @@
-// Liquid's own filters take null for empty text, and run a list's items together. These checks come first.
+// Liquid's own filters take null for empty text and any text for a number. These checks stand around them.
 import type { Liquid } from 'liquidjs';
-import { toText } from './template-values.js';
+import { TemplateFault, toNumber, toText } from './template-values.js';
 
 type Check = (value: unknown) => unknown;
 
@@ -9,12 +9,21 @@ const listOrText: Check = (value) => (Array.isArray(value) ? value : toText(valu
 const listOfText: Check = (value) => (Array.isArray(value) ? value.map(toText) : toText(value));
 
 /** It is passed on as it is, so that a number stays one. */
-const scalar: Check = (value) => {
-  toText(value);
+const listOrItem: Check = (value) => {
+  listOrText(value);
   return value;
 };
 
-const listOrScalar: Check = (value) => (Array.isArray(value) ? value : scalar(value));
+const toInteger: Check = (value) => {
+  const number = toNumber(value);
+  if (Number.isInteger(number)) return number;
+  throw new TemplateFault('a filter needs a whole number; apply round, floor or ceil first');
+};
+
+function checkResult(result: unknown): unknown {
+  if (typeof result !== 'number' || Math.abs(result) <= Number.MAX_SAFE_INTEGER) return result;
+  throw new TemplateFault('it divides by zero, or gives a number that is too large to be exact');
+}
 
 /** For each group of filters, the checks of the input and of each argument. */
 const SIGNATURES: readonly (readonly [names: string, ...checks: Check[]])[] = [
@@ -22,10 +31,12 @@ const SIGNATURES: readonly (readonly [names: string, ...checks: Check[]])[] = [
   ['append prepend remove remove_first remove_last strip lstrip rstrip split hmac_sha256', toText, toText],
   ['replace replace_first replace_last', toText, toText, toText],
   ['compact first last reverse size sort uniq', listOrText, toText],
-  ['concat', listOrScalar, listOrScalar],
+  ['concat', listOrItem, listOrItem],
   ['join', listOfText, toText],
-  ['slice', listOrText, scalar, scalar],
-  ['abs at_least at_most ceil divided_by floor minus modulo plus round times to_integer', scalar, scalar],
+  ['slice', listOrText, toInteger, toInteger],
+  ['abs at_least at_most ceil divided_by floor minus modulo plus times', toNumber, toNumber],
+  ['round', toNumber, toInteger],
+  ['to_integer', toInteger],
 ];
 
 export function makeFiltersStrict(liquid: Liquid): void {
@@ -35,7 +46,7 @@ export function makeFiltersStrict(liquid: Liquid): void {
       if (typeof filter !== 'function') throw new TypeError(`Liquid has no plain filter ${name}.`);
       liquid.registerFilter(name, function (...values: unknown[]): unknown {
         const [input, ...rest] = values.map((value, index) => (checks[index] ? checks[index](value) : value));
-        return filter.call(this, input, ...rest);
+        return checkResult(filter.call(this, input, ...rest));
       });
     }
   }

@@ -1,4 +1,4 @@
-import { expect, test } from 'vitest';
+import { describe, expect, test } from 'vitest';
 import { FILTERS, liquidEngine } from '../../../shared/content/liquid.js';
 import { BINARY, contentOf, dataOf, kubernetes, problemOf } from './support.js';
 
@@ -87,6 +87,57 @@ test.each([
   const problem = problemOf(source, { template: { out } });
   expect(problem).toMatchObject({ code, cause: expect.stringContaining(cause) });
   expect(JSON.stringify(problem)).not.toContain('plum');
+});
+
+describe('numbers', () => {
+  const numbers = kubernetes({
+    port: '5432\n',
+    word: 'plum',
+    none: '',
+    id: '9007199254740993',
+    list: '[10,9,9.0,-1,9007199254740993,9007199254740992,9007199254740993,"9"]',
+    servers: '[{"port":10},{"port":9}]',
+  });
+
+  test.each([
+    ['{{ port | plus: 1 }} {{ port | to_integer | json }}', '5433 5432'],
+    [
+      '{{ "007" | plus: "+1" }} {{ ".5" | times: "1e2" }} {{ "-1.50" | abs }} {{ "0.0" | ceil }}',
+      '8 50 1.5 0',
+    ],
+    ['{{ 7 | divided_by: 2 }} {{ 7 | divided_by: 2, true }} {{ 7 | modulo: 4 }}', '3.5 3 3'],
+    ['{{ 10 | divided_by: 3 | floor }} {{ 0.1 | plus: 0.2 | round: 2 }}', '3 0.3'],
+    ['{{ "9007199254740990" | plus: 1 }}', '9007199254740991'],
+    ['{{ word | split: "" | slice: "1", "2" | join: "" }}', 'lu'],
+    ['{{ list | from_json | uniq | sort | json }}', '[-1,9,"9",10,9007199254740992,9007199254740993]'],
+    ['{{ servers | from_json | sort: "port" | json }}', '[{"port":9},{"port":10}]'],
+    ['{{ "10,9,9" | split: "," | uniq | sort | join: "," }}', '10,9'],
+  ])('%s renders', (template, out) => {
+    expect(dataOf(numbers, { template: { out: template } })).toEqual({ out });
+  });
+
+  test.each([
+    ['{{ word | to_integer }}', 'needs a number'],
+    ['{{ word | plus: 1 }}', 'needs a number'],
+    ['{{ 1 | at_least: word }}', 'needs a number'],
+    ['{{ word | slice: word }}', 'needs a number'],
+    ['{{ none | to_integer }}', 'needs a number'],
+    ['{{ true | round }}', 'needs a number'],
+    ['{{ "1.5" | to_integer }}', 'whole number'],
+    ['{{ id | to_integer }}', 'too many digits'],
+    ['{{ id | from_json | abs }}', 'too many digits'],
+    ['{{ "1e999" | floor }}', 'too many digits'],
+    ['{{ "[0.10000000000000000001,0.1]" | from_json | uniq | json }}', 'too many digits'],
+    ['{{ "9007199254740991" | plus: 2 }}', 'too large'],
+    ['{{ 1 | divided_by: 0 }}', 'by zero'],
+    ['{{ 1 | modulo: 0 }}', 'by zero'],
+    ['{{ 0.1 | plus: 0.2 }}', 'not exact'],
+    ['{{ 1 | divided_by: 3 | json }}', 'not exact'],
+  ])('%s is refused without quoting a value', (out, cause) => {
+    const problem = problemOf(numbers, { template: { out } });
+    expect(problem).toMatchObject({ code: 'TemplateFailed', cause: expect.stringContaining(cause) });
+    expect(JSON.stringify(problem)).not.toMatch(/plum|9007/);
+  });
 });
 
 test('Liquid has every filter that is promised, and no other', () => {
