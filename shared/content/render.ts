@@ -10,6 +10,7 @@ import { mergeKeys, pickKeys } from './keys.js';
 import { copyMetadata } from './metadata.js';
 import { assertNoPrivateKey } from './private-keys.js';
 import { refusing } from './refusal.js';
+import { sharedRenderTime } from './render-time.js';
 import { readsTarget, renderTemplates, TARGET } from './templates.js';
 
 /** For a key that differs from one target to the next. Every type of Secret accepts it. */
@@ -66,11 +67,13 @@ function buildContent(spec: ContentSpec, parts: readonly Part[]): Content {
     ...((template ?? parts.length > 1) && { parts: supplied.map(({ data }) => data) }),
   };
   if (Object.keys(byTarget).length === 0) return content;
+  const inTime = sharedRenderTime();
   function render(name: string, namespace: string): Result<Content> {
     const labels = new Map(Object.entries(spec.clusterLabels ?? {})).get(name) ?? {};
     const target = { namespace, cluster: { name, labels } };
+    const subject = `${id} for ${name}/${namespace}`;
     return refusing(() =>
-      contentWith(renderTemplates(`${id} for ${name}/${namespace}`, byTarget, inputs, target)),
+      inTime(subject, () => contentWith(renderTemplates(subject, byTarget, inputs, target))),
     );
   }
   return { ...content, byTarget: { inputs, render } };

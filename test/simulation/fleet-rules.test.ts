@@ -1,6 +1,8 @@
 // One replication that means something else in each cluster or namespace.
-import { expect, test } from 'vitest';
+import { expect, onTestFinished, test, vi } from 'vitest';
 import { refresh } from '../../shared/commands/requests.js';
+import { liquidEngine } from '../../shared/content/liquid.js';
+import { DB, dbFleet } from './db-fleet.js';
 import { Fleet } from './fleet.js';
 
 const MINUTE_MS = 60_000;
@@ -117,6 +119,41 @@ test('a template follows the labels of its cluster', async () => {
   const { held, deploy } = await deployed({ from: { secretsManager: { name: 'prod/db' } }, secret });
   await deploy({ shop: 'test' });
   expect(held('url', 'app-2')).toEqual(['prod/app-2/prod-1', 'test/app-2/prod-1', 'staging/app-2/prod-1']);
+});
+
+/** Each rendering seems to take `eachMs`. `jobsMs` is what each delivery spent on them. */
+async function deployedSlowly(eachMs: number) {
+  const { fleet, hub, deploy, codes } = dbFleet();
+  const namespaces = Array.from({ length: 200 }, (_, index) => `app-${index}`);
+  for (const name of namespaces) hub.putNamespace(name);
+  const jobsMs: number[] = [];
+  let nowMs = 0;
+  const { renderer } = liquidEngine();
+  const render = renderer.renderTemplates.bind(renderer);
+  onTestFinished(() => void vi.restoreAllMocks());
+  vi.spyOn(performance, 'now').mockImplementation(() => nowMs);
+  vi.spyOn(renderer, 'renderTemplates').mockImplementation((...args) => {
+    nowMs += eachMs;
+    jobsMs.push((jobsMs.pop() ?? 0) + eachMs);
+    return render(...args);
+  });
+  fleet.watchers.push({ invoked: ({ job }) => job?.kind === 'deliver' && jobsMs.push(0) });
+  await deploy({ ...DB, secret: { template: { out: '{{ target.namespace }}' } } });
+  const copies = () => namespaces.filter((name) => hub.read(`${name}/db`)?.out === name).length;
+  return { fleet, codes, jobsMs, copies };
+}
+
+test.each([
+  ['passes its limit fails everywhere', 2100, 0, ['TemplateFailed']],
+  ['stays just under its limit reaches every namespace by retries', 1900, 200, []],
+])('a template that %s, in short jobs that come to an end', async (_name, eachMs, reached, lasting) => {
+  const { fleet, codes, jobsMs, copies } = await deployedSlowly(eachMs);
+  expect(await codes()).toEqual(['TemplateFailed']);
+  await fleet.advance(30 * 60 * MINUTE_MS);
+  const jobs = jobsMs.length;
+  await fleet.advance(60 * MINUTE_MS);
+  expect([copies(), await codes(), jobsMs.length]).toEqual([reached, lasting, jobs]);
+  expect(Math.max(...jobsMs)).toBeLessThan(33_000);
 });
 
 test("a change to one namespace's key is no idle write, and emptying it is held", async () => {
