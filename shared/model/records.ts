@@ -110,6 +110,8 @@ export interface SourceState {
   readonly accepted: readonly AcceptedVersion[];
   readonly observedAt: number;
   readonly problems: readonly Problem[];
+  /** The problems of sources that were read all the same. They are reported, and hold nothing back. */
+  readonly warnings?: readonly Problem[];
   /** A read may not show a hinted change yet, so the source is observed again. `eagerSince` if a version was named. */
   readonly awaited?: { readonly until: number; readonly eagerSince?: number };
   readonly refused?: Refusal;

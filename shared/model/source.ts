@@ -1,4 +1,5 @@
 import type { StringMap } from './kubernetes.js';
+import type { Problem } from './problem.js';
 import type { Read, Result } from './result.js';
 import type { Sealed, SecretData } from './sealed.js';
 import type { BoundSource } from './unit.js';
@@ -90,6 +91,8 @@ export interface Observation extends SourceVersion, Provenance {
   readonly changedAt: number;
   /** The version that this one replaced, if the source says. */
   readonly previous?: string;
+  /** A problem that is reported, but does not keep this version from being delivered. */
+  readonly warning?: Problem;
 }
 
 /** The version that a source is taken to be at. */

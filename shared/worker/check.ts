@@ -71,7 +71,7 @@ export async function checkSource(
       if (seen.kind === 'unknown') return [seen.problem];
       if (seen.value.gone) return [sourceMissing(source.id)];
       const value = await clientOf(source.kind).read(source, seen.value);
-      return value.kind === 'unknown' ? [value.problem] : [];
+      return [seen.value.warning ?? [], value.kind === 'unknown' ? value.problem : []].flat();
     },
     { concurrency: READ_CONCURRENCY },
   );

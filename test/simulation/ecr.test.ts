@@ -3,9 +3,11 @@ import { expect, test } from 'vitest';
 import { syncOnce } from '../../shared/commands/sync/run.js';
 import { ecrTokens } from '../../shared/config/ecr-tokens.js';
 import { RENEWAL_PERIOD_MS } from '../../shared/sources/ecr/lifetime.js';
+import { ecrClient } from '../../shared/sources/ecr/client.js';
 import { tokenSecretName } from '../../shared/sources/ecr/names.js';
 import { renewTokens } from '../../shared/sources/ecr/renewal.js';
 import { renewDeployed } from '../../shared/worker/renew.js';
+import { checkSource } from '../../shared/worker/check.js';
 import { configOf, Fleet } from './fleet.js';
 import { ModelEcr } from './model/ecr.js';
 
@@ -84,6 +86,40 @@ test('a renewal that keeps failing is measured and reported with hours left, alo
   ecr.refuses = () => false;
   await schedule(0.1);
   expect([hoursLeft('shop') > 11, measuredHours() > 7, await problems()]).toEqual([true, true, []]);
+});
+
+test('an overdue token reaches a resumed and a new replication while it is valid, and no longer', async () => {
+  const { fleet, ecr, hub, written, tokenIn, schedule, problems } = await deployed(
+    configOf(pull('old', ['base'])),
+  );
+  const replications = (...names: string[]) => configOf(...names.map((name) => pull(name, ['base'])));
+  await fleet.deploy(configOf(pull('old', ['base'], { paused: true })));
+  await schedule(9);
+  ecr.refuses = () => true;
+  await schedule(4.5);
+  await fleet.deploy(replications('old', 'new'));
+  await schedule(1);
+  expect([tokenIn('old'), tokenIn('new')]).toEqual([ecr.issued.at(-1), ecr.issued.at(-1)]);
+  expect(new Set(await problems())).toEqual(new Set(['RenewalOverdue ecr:base']));
+
+  written.length = 0;
+  await fleet.sweep();
+  expect(written.join()).toContain('"Failing":1');
+
+  await schedule(7);
+  await fleet.deploy(replications('old', 'new', 'late'));
+  await schedule(0.5);
+  expect(hub.read('app/late')).toBeUndefined();
+  expect(new Set(await problems())).toEqual(new Set(['RenewalOverdue ecr:base']));
+});
+
+test('the check that doctor asks for reports an overdue token', async () => {
+  const { fleet } = await deployed();
+  await fleet.advance(5.1 * HOUR_MS);
+  const { problems } = await fleet.run((ports) =>
+    checkSource(() => ecrClient(ports, CONFIG), CONFIG.replications[0], CONFIG.clusters),
+  );
+  expect(problems).toMatchObject([{ code: 'RenewalOverdue' }]);
 });
 
 test('when the schedule stops, a sweep reports it with hours left', async () => {

@@ -21,8 +21,9 @@ import { chooseRevision } from './revision.js';
 import { abandonRollout, advanceRollout, startWave, wavesOf } from './rollout.js';
 import { addRequest, answerRequests, fullRound } from './rounds.js';
 
-const problemsOf = ({ problems, refused }: SourceState): Problem[] => [
+const problemsOf = ({ problems, warnings = [], refused }: SourceState): Problem[] => [
   ...problems,
+  ...warnings,
   ...(refused ? [refused.problem] : []),
 ];
 

@@ -93,11 +93,12 @@ export async function observe(subject: Subject, previous: UnitRecord | undefined
     }),
   );
   const interval = { startedAt, endedAt: ports.now() };
-  const accepted = reads.map(({ source: { id, pin }, client, known, read }) =>
-    read.kind === 'found'
-      ? client.accept(known, { ...read.value, pin }, interval)
-      : (known ?? { id, pin, changedAt: 0 }),
-  );
+  const accepted = reads.map(({ source: { id, pin }, client, known, read }) => {
+    if (read.kind !== 'found') return known ?? { id, pin, changedAt: 0 };
+    const { warning: _warning, ...seen } = read.value;
+    return client.accept(known, { ...seen, pin }, interval);
+  });
+  const warnings = reads.flatMap(({ read }) => (read.kind === 'found' && read.value.warning) || []);
   const problems = reads.flatMap(({ read }) => (read.kind === 'unknown' ? read.problem : []));
 
   const isAwaitOver = problems.length === 0 && startedAt >= (before?.awaited?.until ?? 0);
@@ -110,6 +111,7 @@ export async function observe(subject: Subject, previous: UnitRecord | undefined
     ...before,
     accepted,
     problems,
+    warnings: warnings.length > 0 ? warnings : undefined,
     observedAt: startedAt,
     awaited: awaitHint(subject, isAwaitOver ? undefined : before?.awaited, accepted),
     failedRotations: failedRotations(job, before, accepted),

@@ -95,6 +95,7 @@ function sourceProblems(
   const isMissed = (keepsCopies: boolean): boolean => !unit.policy.sourceMayGo || (keepsCopies && hasCopies);
   return [
     ...source.problems,
+    ...(source.warnings ?? []),
     ...source.accepted
       .filter(({ gone }) => gone === 'deleted' && isMissed(unit.spec.onSourceDeleted !== 'delete'))
       .map(({ id }) => sourceMissing(id)),

@@ -42,6 +42,7 @@ function isAtRest(record: UnitRecord, { clusters }: UnitStatus): boolean {
     wakeAt === undefined &&
     outbox.length === 0 &&
     source.problems.length === 0 &&
+    source.warnings === undefined &&
     Object.keys(pruneProblems).length === 0 &&
     record.leaving === undefined &&
     clusters.every(({ cluster, state }) => state === 'Paused' || hasReported(cluster))
@@ -91,7 +92,8 @@ export async function pollUnits(
     if (record?.generation !== unit.generation || !isAtRest(record, status)) return false;
     if (!(await retriesItself(ports, unit, record, status, isUrgent))) return false;
     const reads = await Promise.all(unit.spec.sources.map(observe));
-    const seen = reads.flatMap((it) => (it?.kind === 'found' ? it.value : []));
+    // A read with a warning is left out, so that its unit is woken to record it.
+    const seen = reads.flatMap((it) => (it?.kind === 'found' && !it.value.warning ? it.value : []));
     return /* guard: idle-poll */ sameJson(versionsOf(seen), versionsOf(record.source.accepted));
   }
   const polled = await pMap(

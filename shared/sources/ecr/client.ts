@@ -58,9 +58,12 @@ export const ecrClient = (
     const version = stages['AWSCURRENT'];
     if (version === undefined) return unknown(unminted(id, installation));
     const expiresAt = expiryOf(version);
-    return expiresAt - now() < OVERDUE_WITH_MS_LEFT && now() - changedAt > GRACE_MS
-      ? unknown(overdue(id, installation, expiresAt))
-      : found({ id, version, address, changedAt, previous: stages['AWSPREVIOUS'] });
+    const isOverdue = expiresAt - now() < OVERDUE_WITH_MS_LEFT && now() - changedAt > GRACE_MS;
+    const warning = isOverdue ? overdue(id, installation, expiresAt) : undefined;
+    // A token that is still valid is the best there is, and a copy may have an older one or none.
+    return warning && expiresAt <= now()
+      ? unknown(warning)
+      : found({ id, version, address, changedAt, previous: stages['AWSPREVIOUS'], warning });
   },
   async read({ id }, { address = '', version = '' }) {
     const read = await secretsManager.getValue(address, version);
