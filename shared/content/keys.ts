@@ -3,8 +3,7 @@ import type { EntryShaping, KeyChoice } from '../model/unit.js';
 import type { Sealed, SecretData } from '../model/sealed.js';
 import { matchesAnyGlob } from '../model/selector.js';
 import { refusal } from './refusal.js';
-
-const MAX_KEY_LENGTH = 253;
+import { MAX_KEY_LENGTH } from './values.js';
 
 const isNestedIn = (data: SecretData, key: string): boolean =>
   [...data].some(([name, value]) => key.startsWith(`${name}.`) && /^\s*[{[]/.test(value.reveal().toString()));

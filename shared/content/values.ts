@@ -5,7 +5,7 @@ import type { ManagedValue, SourceValue } from '../model/source.js';
 import { refusal, refusing } from './refusal.js';
 
 export const WHOLE_VALUE_KEY = 'value';
-const MAX_KEY_LENGTH = 253;
+export const MAX_KEY_LENGTH = 253;
 const JSON_TOKEN = /"[^"\\]*(?:\\.[^"\\]*)*"|[{}[\]:,]/g;
 
 interface Member {
