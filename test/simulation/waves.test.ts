@@ -62,6 +62,13 @@ test('no wave opens while a rollback cannot be read', async () => {
   expect([hub.read('app/db'), prod.read('app/db')]).toEqual([GOOD, GOOD]);
 });
 
+test('no wave opens while the newest version is held, and that is no stall', async () => {
+  const { fleet, prod, secrets, codes } = await soaking();
+  secrets.put('db', { password: '' });
+  await fleet.settle(60 * MINUTE_MS);
+  expect([prod.read('app/db'), await codes()]).toEqual([GOOD, ['ChangeHeld']]);
+});
+
 test('a wave opens once its source can be read again', async () => {
   const { fleet, prod, codes } = await soaking();
   const mend = fleet.inject({ method: 'describe' });

@@ -1,12 +1,14 @@
 // Which clusters get the newest revision now: a function of the rollout so far, the reports and the time.
 import type { ClusterConfig } from '../../model/cluster.js';
 import type { Declarations } from '../../model/declarations.js';
+import { isFailure } from '../../model/notices.js';
 import type { DeliveryReport, Revision, Rollout, UnitRecord } from '../../model/records.js';
 import { selects } from '../../model/selector.js';
 import type { UnitSpec } from '../../model/unit.js';
 import { clustersOf } from '../placement.js';
 import { isWithdrawn, releasedTo } from '../revisions.js';
 import { isComplete } from '../status/unit.js';
+import { isCertain } from './observe.js';
 import { fullRound } from './rounds.js';
 
 /** One change that arrives during a rollout starts it again, and that is still in order. */
@@ -130,8 +132,8 @@ export function advanceRollout(
       times: [],
     };
   }
-  // A revision with nothing to deliver proves nothing, and its source's own problem raises the alarm.
-  if (hasNothingToDeliver(newest))
+  // A revision with nothing to deliver proves nothing. That, or a failing source, has its own alarm and is no stall.
+  if (hasNothingToDeliver(newest) || source.refused || source.problems.some(isFailure))
     return { record: { ...released, rollout: { ...released.rollout, heldSince: undefined } }, times: [] };
 
   const { heldSince = now, watchedSince = heldSince } = released.rollout;
@@ -148,12 +150,8 @@ export function advanceRollout(
   };
   const record = { ...released, rollout };
   const times = rollout.stalled || rollout.halted ? [] : [stallsAt];
-  // A change that is not yet read or decided may be a rollback of the very value that the next wave would get.
-  const mayHaveChanged =
-    source.problems.length > 0 ||
-    source.undecidedUntil !== undefined ||
-    source.accepted.some((it) => it.unconfirmed);
-  if (rollout.halted || mayHaveChanged) return { record, times };
+  // A change that is unread, undecided or refused may be a rollback of the very value that the next wave would get.
+  if (rollout.halted || !isCertain(source)) return { record, times };
 
   const next = (changes: Partial<UnitRecord>): ReturnType<typeof advanceRollout> =>
     advanceRollout({ ...record, ...changes }, waves, now);
