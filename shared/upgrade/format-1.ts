@@ -293,13 +293,20 @@ async function derive(table: Table, key: string, ofSets: ReadonlyMap<string, unk
   return key.startsWith('delivery/') ? deliveryOf(old as OldDelivery, true) : old;
 }
 
+/** None when a snapshot is lost, since the deploy that mends that must still be able to move the head. */
+async function declaredClusters(table: Table): Promise<string[]> {
+  try {
+    return (await readDeployment(table))?.clusters.map((it) => it.name) ?? [];
+  } catch (error) {
+    if (error instanceof ProblemError && error.problems[0]?.code === 'NotDeployed') return [];
+    throw error;
+  }
+}
+
 /** Stores the holds that would go with the item under `key`. The head names the replications that have them. */
 async function keepHolds(table: Table, key: string | undefined, version: string): Promise<void> {
   if (key === undefined) return;
-  const clusters =
-    key === headKey
-      ? ((await readDeployment(table))?.clusters.map((it) => it.name) ?? [])
-      : [key.slice(key.lastIndexOf('/') + 1)];
+  const clusters = key === headKey ? await declaredClusters(table) : [key.slice(key.lastIndexOf('/') + 1)];
   for (const cluster of clusters) {
     const [stored] = await table.get([pruneKey(cluster)]);
     const holds = !stored && (await pruneRecordOf(table, cluster));

@@ -32,3 +32,11 @@ test.each(['deleted', 'revoked'])("the held deletes of a tenant's %s resource st
     'one',
   ]);
 });
+
+test('a deploy mends a table that has lost its snapshot', async () => {
+  const { fleet } = await thaw(fixture);
+  const { config, snapshotKey } = await fleet.run(({ table }) => requireDeployment(table));
+  await fleet.run(({ table }) => table.delete(snapshotKey));
+  await fleet.deploy(config);
+  expect((await fleet.run(({ table }) => requireDeployment(table))).config).toEqual(config);
+});
