@@ -135,3 +135,18 @@ test.each(['db', 'other'])(
     expect(hub.secrets.get('app/db')?.annotations).not.toHaveProperty(['secretcast.dev/handed-over']);
   },
 );
+
+test('a copy that was to be kept outlasts a successor that never filled it', async () => {
+  const { fleet, hub, secrets, deploy } = dbFleet();
+  hub.addWorkload('app/web', ['db']);
+  await deploy({ ...DB, restart: true, onRemoved: 'keep' });
+  const mend = fleet.inject({ method: 'restartWorkload' });
+  secrets.put('db', { password: 'two' });
+  await fleet.settle(MINUTE_MS);
+  await deploy({ ...replication('next', 'typo', target('db')), restart: true });
+  mend();
+  await fleet.settle(10 * MINUTE_MS);
+  await deploy();
+  await fleet.settle(10 * MINUTE_MS);
+  expect(hub.read('app/db')).toEqual({ password: 'two' });
+});

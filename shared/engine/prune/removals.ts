@@ -34,7 +34,8 @@ function apply({ store, copy, decision }: Judged): Promise<Write> {
     annotations: {
       ...copy.annotations,
       ...spec.marks,
-      [ANNOTATION.onRemoved]: onRemovedOf(spec),
+      // The new owner may never fill it, so a `keep` stands until its first write.
+      ...(copy.annotations[ANNOTATION.onRemoved] !== 'keep' && { [ANNOTATION.onRemoved]: onRemovedOf(spec) }),
       ...(hasRestartDue(copy) && { [ANNOTATION.handedOver]: 'true' }),
       ...(policy.sourceMayGo && { [ANNOTATION.source]: sourceMarkOf(spec) }),
     },
