@@ -1,4 +1,5 @@
 import { isTenantName, TENANT_PREFIX } from '../tenant-names.js';
+import { fixesNamespace } from '../../sources/secrets-manager/names.js';
 import type { Findings, Path } from '../finding.js';
 import type { Grant } from '../schema.js';
 import { checkClusterSelector, checkSelector, type KnownClusters } from './selector.js';
@@ -38,9 +39,22 @@ function* checkReach(path: Path, grant: Grant): Findings {
   };
 }
 
+function* checkGlobs(path: Path, globs: readonly string[] = []): Findings {
+  for (const [index, glob] of globs.entries()) {
+    if (fixesNamespace(glob)) continue;
+    yield {
+      path: [...path, index],
+      cause: "A name could match for more than one {namespace}, so one team might read another's secrets.",
+      fix: 'Keep * to one side of {namespace}, with a / between, as in teams/{namespace}/*. Or write one grant for each namespace.',
+    };
+  }
+}
+
 export function* checkGrant(path: Path, grant: Grant, clusters: KnownClusters): Findings {
   yield* checkPlaces(path, grant, clusters);
   yield* checkReach(path, grant);
+  yield* checkGlobs([...path, 'secretsManager'], grant.secretsManager);
+  yield* checkGlobs([...path, 'parameterStore'], grant.parameterStore);
   for (const [index, where] of (grant.to ?? []).entries())
     yield* checkPlaces([...path, 'to', index], where, clusters);
 }

@@ -30,13 +30,10 @@ export const patternGlob = (pattern: string): string => pattern.replace(/\{name(
  * character that no namespace has must part it from any wildcard on the other.
  */
 export function fixesNamespace(pattern: string): boolean {
-  const [before = '', after] = pattern.replace('{name}', '*').split('{namespace}');
-  if (after === undefined) return true;
-  return (
-    !(before.includes('*') && after.includes('*')) &&
-    !/\*[-a-z\d]*$/.test(before) &&
-    !/^[-a-z\d]*\*/.test(after)
-  );
+  const glob = pattern.replace('{name}', '*');
+  const isFixedFromStart = /^[^*]*\{namespace\}[-a-z\d]*([^-a-z\d*]|$)/.test(glob);
+  const isFixedFromEnd = /(^|[^-a-z\d*])[-a-z\d]*\{namespace\}[^*]*$/.test(glob);
+  return !glob.includes('{namespace}') || isFixedFromStart || isFixedFromEnd;
 }
 
 /** What the pattern's placeholders stand for in a secret's name, if it matches. */

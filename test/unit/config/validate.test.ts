@@ -17,6 +17,8 @@ const top = (fields: object) => ({
   ...fields,
 });
 const cluster = (fields: object) => top({ clusters: [{ ...hub, ...fields }] });
+const grant = (fields: object) =>
+  top({ tenants: [{ name: 'teams', clusters: ['hub'], namespaces: ['*'], ...fields }] });
 const rule = (fields: object) => top({ replications: [{ ...replication, ...fields }] });
 const to = (fields: object) => rule({ to: [{ ...target, ...fields }] });
 const secret = (fields: object) => rule({ secret: fields });
@@ -37,6 +39,10 @@ test.each([
   ['a full ARN', managed({ name: `${ARN}-AbC123`, versionStage: 'AWSPREVIOUS' }, 'db')],
   ['a pattern with tags', managed({ pattern: 'teams/{namespace}/*/{name}', tags: { 'cost centre': '' } })],
   ['a name for one secret per namespace', managed({ pattern: 'teams/{namespace}/db' }, 'db')],
+  [
+    'a grant that names its namespace twice',
+    grant({ secretsManager: ['teams/{namespace}/*/{namespace}-*'] }),
+  ],
   ['a list of one Kubernetes source with no name', rule({ from: [one] })],
   ['a selector that only excludes', to({ namespaces: { exclude: ['kube-*'] } })],
   ['a glob that matches no cluster yet', to({ clusters: ['eu-*'] })],
@@ -58,6 +64,8 @@ test.each([
   ['name', top({ name: 'a'.repeat(33) }), 'at most 32'],
   ['name', top({ name: 'Prod' }), 'lower-case'],
   ['tenant', top({ tenant: [] }), 'Did you mean "tenants"'],
+  ['tenants[0].secretsManager[0]', grant({ secretsManager: ['teams/*/{namespace}/*'] }), "another's secrets"],
+  ['tenants[0].parameterStore[0]', grant({ parameterStore: ['/teams/{namespace}-*'] }), "another's secrets"],
   ['maxdeletes', top({ maxdeletes: 1 }), 'Did you mean "maxDeletes"?'],
   ['maxDeletes', top({ maxDeletes: -1 }), 'whole number, 0 or more'],
   ['maxDeletes', top({ maxDeletes: 1.5 }), 'whole number'],
