@@ -19,6 +19,7 @@ import { isToken, MARKER, slotOf } from './places.js';
 import { isStopped, startPass } from './start.js';
 import { isApplied, type Run, summarize } from './summary.js';
 import { wasWritten } from './types.js';
+import { checkWitness, chooseWitness } from './witness.js';
 
 function isCovered(job: DeliverJob, assignment: Assignment): boolean {
   const last = assignment.item?.body;
@@ -162,12 +163,13 @@ async function conclude(ending: Ending): Promise<boolean> {
     return isToken(entry) || (entry === undefined && result.kind === 'listed');
   });
   const retry = deliverJob(unit, cluster.name, { cause: 'recheck' });
+  const witness = chooseWitness(pass, result.outcomes, summary.places);
   // Only a pass over all namespaces can name another copy to compare the source's next version with.
-  const needsWitness = ending.part !== undefined && summary.current > 0 && !summary.witness;
+  const needsWitness = ending.part !== undefined && summary.current > 0 && !witness;
   const again = needsWitness || (await mayHaveMissedLabels(ending)) ? [retry] : [];
   await ports.queue.send([...jobsToFinish(ending), ...again, ...pruneJobs(pass, summary.places)]);
   const wakeAt = await setTimer(ports, retry, times, { recorded: item?.body.wakeAt, fired: job.wakeAt });
-  const delivery = { ...summary, wakeAt };
+  const delivery = { ...summary, witness: await checkWitness(pass, witness), wakeAt };
   logDelivery(ending, delivery);
   if (!(await write(ports, deliveryKey(unit.id, cluster.name), delivery, item))) return false;
   await ports.queue.send(jobsAfter(pass, delivery));

@@ -1,6 +1,6 @@
 // Folds the result of a pass into the delivery record.
 import type { DeliverJob } from '../../model/job.js';
-import { keyOf, type StringMap, versionOf, without } from '../../model/kubernetes.js';
+import { keyOf, type StringMap, without } from '../../model/kubernetes.js';
 import { pending, worstOf } from '../../model/notices.js';
 import type { Problem } from '../../model/problem.js';
 import type { DeliveryRecord, Expiry } from '../../model/records.js';
@@ -73,15 +73,6 @@ function selectorsOf({ pass, scope, result }: Run): DeliveryRecord['selectors'] 
   return Object.fromEntries(entries);
 }
 
-function witnessOf({ pass, result }: Run, places: StringMap): DeliveryRecord['witness'] {
-  const last = pass.item?.body.revision === pass.revision.sequence ? pass.item.body.witness : undefined;
-  const current = result.outcomes.filter((it) => it.state === 'current');
-  const seen = current.find(({ place }) => place.namespace === last?.namespace && place.name === last.name);
-  if (last && !seen && isToken(places[slotOf(last)])) return last;
-  const chosen = seen ?? current[0];
-  return chosen && { ...chosen.place, version: versionOf(chosen.version) };
-}
-
 /** Consumers are listed where a copy is new or asks for a restart, and to confirm their health for a new revision or round. */
 function restartsOf({ pass, part, result }: Run): RestartState | undefined {
   if (!pass.revision.spec.restart) return undefined;
@@ -133,7 +124,7 @@ function missedAtOf({ job, pass, result, startedAt }: Run): number | undefined {
   return job.cause === 'event' ? undefined : last?.missedAt;
 }
 
-/** The record without its timer, and the times at which it wants another pass. */
+/** The record without its timer and its witness, and the times at which it wants another pass. */
 export function summarize(run: Run): { delivery: DeliveryRecord; times: number[] } {
   const { job, pass, scope, part, startedAt, result } = run;
   const { ports, unit, record, revision, item } = pass;
@@ -162,7 +153,6 @@ export function summarize(run: Run): { delivery: DeliveryRecord; times: number[]
     namespaces: asked
       .map((name) => ({ name, ...countsOf(places, slotPrefix(name)) }))
       .filter((it) => it.copies > 0),
-    witness: witnessOf(run, places),
     refusal: failures.find((it) => it.isRefusal)?.problem,
     expiry: copies > 0 ? run.expiry : undefined,
     missedAt: missedAtOf(run),
