@@ -12,15 +12,25 @@ function movedTo(source: BoundSource, cluster: string): BoundSource {
   return { ...source, id, spec, location };
 }
 
-/** The spec as it would have been under each former name of its sources' clusters. */
-export const formerSpecsOf = (clusters: readonly ClusterConfig[], spec: UnitSpec): UnitSpec[] =>
-  clusters.flatMap(({ name, formerly = [] }) => {
-    const isThere = ({ location }: BoundSource): boolean => location?.startsWith(`${name}/`) === true;
-    return (formerly.length > 0 && spec.sources.some(isThere) ? formerly : []).map((former) => ({
-      ...spec,
-      sources: spec.sources.map((source) => (isThere(source) ? movedTo(source, former) : source)),
-    }));
-  });
+/** They double with each cluster. Past this many, a cluster is tried alone, and together with all the others. */
+const MAX_COMBINATIONS = 16;
+
+/** The spec as it would have been under the former names of its sources' clusters, in each combination. */
+export function formerSpecsOf(clusters: readonly ClusterConfig[], spec: UnitSpec): UnitSpec[] {
+  const specs = [spec];
+  for (const { name, formerly = [] } of clusters) {
+    const isThere = spec.sources.map(({ location }) => location?.startsWith(`${name}/`) === true);
+    if (!isThere.includes(true)) continue;
+    const bases = specs.length <= MAX_COMBINATIONS ? specs : [spec, ...specs.slice(-1)];
+    const under = (former: string): UnitSpec[] =>
+      bases.map(({ sources }) => ({
+        ...spec,
+        sources: sources.map((source, index) => (isThere[index] ? movedTo(source, former) : source)),
+      }));
+    specs.push(...formerly.flatMap(under));
+  }
+  return specs.slice(1);
+}
 
 /** Whether `id` was read from the set's namespace while its cluster had a former name. */
 export const isFormerMember = (

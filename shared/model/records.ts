@@ -77,6 +77,8 @@ export interface Revision {
   readonly hasContent: boolean;
   /** Of its content, or else of the last good one. */
   readonly shape?: Shape;
+  /** Some copy has had that shape, whatever the latest reports say. */
+  readonly wasTaken?: true;
   /** The checks that each delivery must make against the live copies, because no record said what those hold. */
   readonly guards: readonly Guard[];
   /** How many revisions in a row before it were superseded while they were being delivered. */

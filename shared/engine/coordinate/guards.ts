@@ -1,7 +1,7 @@
 // Keeps a bad change of a source from becoming a revision.
 import { brokenPairProblem, lostKeysProblem } from '../../content/shape.js';
 import { isTransient, type Problem } from '../../model/problem.js';
-import type { Guard, Refusal, Shape, UnitRecord } from '../../model/records.js';
+import type { Guard, Refusal, Revision, Shape, UnitRecord } from '../../model/records.js';
 import type { Content, SourceVersion } from '../../model/source.js';
 import type { Unit } from '../../model/unit.js';
 import { jsonDigest } from '../../state/digest.js';
@@ -31,10 +31,23 @@ function openGuards({ declarations, unit }: Subject, { revisions, reports }: Uni
   return hasContent && hasPassed ? [] : guards;
 }
 
+/** A later report counts no current copy if its cluster is out of reach, or the last good version cannot be read. */
+export function noteTaken(record: UnitRecord): UnitRecord {
+  const [newest, ...older] = record.revisions;
+  const isTaken = Object.values(record.reports).some(
+    (it) => it.revision === newest.sequence && it.current > 0,
+  );
+  return isTaken ? { ...record, revisions: [{ ...newest, wasTaken: true }, ...older] } : record;
+}
+
+/** A source whose cluster was renamed is still the same source. */
+export const hasRecipeOf = ({ declarations, unit: { spec } }: Subject, revision: Revision): boolean =>
+  [spec, ...declarations.formerSpecsOf(spec)].map(recipeOf).includes(recipeOf(revision.spec));
+
 /** The shape that copies are known to have. A revision that no copy took may itself be the bad change. */
 function shapeOfCopies({ revisions: [newest], reports }: UnitRecord): Shape | undefined {
   const hasCopies = Object.values(reports).some(({ revision, copies, current }) =>
-    newest.guards.length > 0 ? revision === newest.sequence && current > 0 : copies > 0,
+    newest.guards.length > 0 && !newest.wasTaken ? revision === newest.sequence && current > 0 : copies > 0,
   );
   return hasCopies ? newest.shape : undefined;
 }
@@ -56,10 +69,9 @@ export function judgeChange(
   content: Content,
   isApproved: boolean,
 ): { problem?: Problem; guards: readonly Guard[] } {
-  const { declarations, unit } = subject;
+  const { unit } = subject;
   const { spec } = unit;
-  const recipes = [spec, ...declarations.formerSpecsOf(spec)].map(recipeOf);
-  const isEdited = record && !recipes.includes(recipeOf(record.revisions[0].spec));
+  const isEdited = record && !hasRecipeOf(subject, record.revisions[0]);
   const mayLoseKeys = isApproved || spec.holdChanges === false || isEdited;
   const known = record && shapeOfCopies(record);
   // Where copies differ, only each one can say what it would lose.

@@ -11,7 +11,7 @@ import { isClosed, isStillAllowed } from '../revisions.js';
 import { measure } from '../status/measurements.js';
 import { statusOf } from '../status/unit.js';
 import { isHintCovered, isStaleTimer, nextAttempts, retryAt, setTimer } from '../timer.js';
-import { takeUpRefusal } from './guards.js';
+import { noteTaken, takeUpRefusal } from './guards.js';
 import { namesNewAuthor, withHistory } from './history.js';
 import { confirmDeploy, isCertain, lagMsOf, observationTimes, observe, type Subject } from './observe.js';
 import { demandsOf, flushOutbox, timerJob } from './outbox.js';
@@ -88,7 +88,7 @@ async function advance(
   const { ports, declarations, unit, job } = subject;
   const isNews = job.cause === 'progress' && stored?.generation === unit.generation;
   const reported = takeUpRefusal(
-    await takeUpReports(subject, isNews ? stored : await takeUpSource(subject, stored), delivery),
+    noteTaken(await takeUpReports(subject, isNews ? stored : await takeUpSource(subject, stored), delivery)),
   );
   const now = ports.now();
   const waves = wavesOf(declarations, unit.spec);

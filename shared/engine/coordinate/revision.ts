@@ -8,7 +8,7 @@ import { sameJson } from '../../state/digest.js';
 import { nextSequence } from '../../state/records.js';
 import { activeCluster, sourceMarkOf } from '../placement.js';
 import { isWithdrawn, latestVersions, readContent, recipeOf } from '../revisions.js';
-import { judgeChange, refusalOf } from './guards.js';
+import { hasRecipeOf, judgeChange, refusalOf } from './guards.js';
 import { hasNewestContent, isIdleSince } from './idle-writes.js';
 import { sharesNextRead, type Subject, versionsOf } from './observe.js';
 
@@ -68,7 +68,7 @@ function changeTime({ ports, unit, job, record, source }: Situation): number {
 
 function newRevision(
   situation: Situation,
-  parts: Pick<Revision, 'sources' | 'equivalent' | 'hasContent' | 'shape' | 'guards'>,
+  parts: Pick<Revision, 'sources' | 'equivalent' | 'hasContent' | 'shape' | 'wasTaken' | 'guards'>,
 ): Revision {
   const { ports, unit, job, record, source } = situation;
   const { sequence, interruptions = 0 } = record?.revisions[0] ?? {};
@@ -105,7 +105,8 @@ function keepLastGood(situation: Situation, verdict?: Partial<SourceState>): Dec
     equivalent,
     hasContent = false,
   } = (!withdrawn && alike?.hasContent && alike) || {};
-  const parts = { sources, equivalent, hasContent, shape: alike?.shape, guards: alike?.guards ?? [] };
+  const { shape, wasTaken, guards = [] } = (last && hasRecipeOf(situation, last) && last) || {};
+  const parts = { sources, equivalent, hasContent, shape, wasTaken, guards };
   return { source, newest: newRevision(situation, parts) };
 }
 
