@@ -87,6 +87,7 @@ export function createClient(
     switch (outcome.kind) {
       case 'answer':
         answers += 1;
+        down = undefined;
         return outcome;
       case 'oversized':
         return { kind: 'oversized', problem: oversizedProblem(call) };
@@ -109,7 +110,9 @@ export function createClient(
   }
 
   return async (call) => {
-    if (down && now() < down.until) return { kind: 'failed', problem: down.problem };
+    // A read with its own short limit is always sent, since it is what tells a hang from one slow list.
+    if (down && now() < down.until && call.timeoutMs === undefined)
+      return { kind: 'failed', problem: down.problem };
     return send(call).catch((error: unknown) => ({ kind: 'failed', problem: thrownProblem(name, error) }));
   };
 }

@@ -1,6 +1,7 @@
 import { describe, expect, test, vi } from 'vitest';
 import { loopbackCertificate } from '../../../sandbox/certificate.js';
 import { clusterPool, createCluster } from '../../../shared/kube/cluster.js';
+import { watchForOutages } from '../../../shared/worker/outages.js';
 import {
   copy,
   db,
@@ -159,6 +160,25 @@ describe('a timeout', () => {
     expect(await cluster.createSecret(copy)).toMatchObject({ problem: { code: 'Timeout', subject: 'hub' } });
     clock.now += 15_000;
     expect(await cluster.createSecret(copy)).toMatchObject({ problem: { subject: 'hub/shop/db' } });
+  });
+
+  test.each([
+    ['is no outage if a small read is answered', true, 0, 'found'],
+    ['is an outage if a small read hangs too', false, 1, 'unknown'],
+  ])('of one list %s', async (_name, isWell, outages, nextRead) => {
+    const { cluster, clock } = await faultyCluster(
+      (response, { url }) => {
+        // An API server sends no header until it has the whole page.
+        if (url.searchParams.has('limit')) clock.now += 10_000;
+        else if (isWell) send(response, 200, stored);
+      },
+      { timeout: '1s' },
+    );
+    const table = { get: async () => [{ version: '1', body: {} }], put: vi.fn(async () => true) };
+    const ports = { cluster: () => cluster, table, now: () => clock.now, randomId: () => '2' };
+    await watchForOutages(ports).cluster({ name: 'hub' }).listPods();
+    expect(table.put).toHaveBeenCalledTimes(outages);
+    expect((await cluster.getSecret(db)).kind).toBe(nextRead);
   });
 
   test('of a write holds up no other request', async () => {
