@@ -70,12 +70,20 @@ function headersOf(
   return headers;
 }
 
+/** The server reads an apply as YAML, which takes some of these characters for line breaks, and refuses the rest. */
+const escapedForYaml = (json: string): string =>
+  json.replace(
+    /[\u007f-\u009f\u2028\u2029\ufffe\uffff]/g,
+    (character) => `\\u${character.charCodeAt(0).toString(16).padStart(4, '0')}`,
+  );
+
 export function exchange(
   { connection, token }: Session,
   call: ApiRequest,
   timeoutMs: number,
 ): Promise<Exchange> {
-  const body = call.body && Buffer.from(JSON.stringify(call.body));
+  const json = call.body && JSON.stringify(call.body);
+  const body = json === undefined ? undefined : Buffer.from(call.isApply ? escapedForYaml(json) : json);
   const path = connection.pathPrefix + call.path;
   connection.closeIdle();
   return new Promise((resolve) => {

@@ -1,4 +1,5 @@
 import { describe, expect, test } from 'vitest';
+import { Sealed } from '../../../shared/model/sealed.js';
 import { copy, db, faultyCluster, send, status, stored, version } from './fault-server.js';
 
 const answering = async (code: number, body: unknown) =>
@@ -73,6 +74,20 @@ test.each([
 ])('HTTP %i with %j makes a create %s', async (code, body, kind) => {
   expect(await (await answering(code, body)).cluster.createSecret(copy)).toEqual({ kind });
 });
+
+// The server reads an apply as YAML, which folds the first three of these as line breaks, and refuses the others.
+test.each(['85', '2028', '2029', '7f', '92', 'fffe', 'ffff'])(
+  'a create by name escapes U+%s',
+  async (hex) => {
+    const character = String.fromCharCode(parseInt(hex, 16));
+    const text = `a ${character} é😀`;
+    const { cluster, seen } = await answering(201, stored);
+    const data = new Map([['text', Sealed.of(text)]]);
+    await cluster.createSecret({ ...copy, objectKind: 'ConfigMap', data }, { byName: true });
+    expect(seen[0]!.body).not.toContain(character);
+    expect(JSON.parse(seen[0]!.body).data).toEqual({ text });
+  },
+);
 
 describe('a name', () => {
   test('stays a name in a path and in a selector', async () => {
