@@ -8,14 +8,18 @@ const FORMAT = '2';
 const MAX_ITEM_BYTES = 400 * 1024;
 /** The attributes' names, and the format. */
 const OVERHEAD_BYTES = 32;
-/** The default, 11, takes a hundred times as long. */
 const FAST = { params: { [constants.BROTLI_PARAM_QUALITY]: 4 } };
+/** Saves a tenth or more, which the largest delivery records need, but takes thirty times as long. */
+const TIGHT = { params: { [constants.BROTLI_PARAM_QUALITY]: 10 } };
 
 export type StoredItem = Record<string, AttributeValue>;
 
 export function encodeItem(id: string, { version, body }: Item): StoredItem {
-  const compressed = brotliCompressSync(JSON.stringify(body), FAST);
-  const bytes = compressed.length + Buffer.byteLength(id + version) + OVERHEAD_BYTES;
+  const json = JSON.stringify(body);
+  const otherBytes = Buffer.byteLength(id + version) + OVERHEAD_BYTES;
+  const fast = brotliCompressSync(json, FAST);
+  const compressed = fast.length + otherBytes > MAX_ITEM_BYTES ? brotliCompressSync(json, TIGHT) : fast;
+  const bytes = compressed.length + otherBytes;
   if (bytes > MAX_ITEM_BYTES) {
     throw new ProblemError({
       code: 'TooLarge',

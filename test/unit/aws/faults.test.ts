@@ -5,8 +5,10 @@ import { eventBridgeBus } from '../../../shared/aws/event-bus.js';
 import { encodeMessage } from '../../../shared/aws/message.js';
 import { sqsQueue } from '../../../shared/aws/queue.js';
 import { awsSecretsManager } from '../../../shared/aws/secrets-manager.js';
-import { encodeItem } from '../../../shared/aws/table-item.js';
+import { decodeItem, encodeItem } from '../../../shared/aws/table-item.js';
 import { dynamoTable } from '../../../shared/aws/table.js';
+import { MAX_COPIES, slotOf, tokenOf } from '../../../shared/engine/deliver/places.js';
+import { logRepairs } from '../../../shared/engine/deliver/repairs.js';
 import { httpStub } from './http-stub.js';
 
 describe('Secrets Manager', () => {
@@ -62,6 +64,28 @@ describe('the table', () => {
     const stored = { ...encoded, body: { B: Buffer.from(encoded.body?.B ?? []).toString('base64') } };
     await httpStub((index) => [200, index === 0 ? unprocessed : { Responses: { t: [stored] } }]);
     expect(await dynamoTable('t').get(['k'])).toEqual([item]);
+  });
+
+  test('holds the most places that a delivery may have, while a rival fights over them', () => {
+    const copies = Array.from({ length: MAX_COPIES }, (_, index) => ({
+      namespace: `preview-${createHash('md5').update(String(index)).digest('hex').slice(0, 8)}`,
+      name: 'payments-service-primary-database-credentials',
+      uid: String(index),
+      resourceVersion: '7',
+    }));
+    const places = Object.fromEntries(copies.map((copy) => [slotOf(copy), tokenOf(copy)]));
+    const attempts = new Map(
+      copies.map((it) => [
+        slotOf(it),
+        { subject: `hub/${it.namespace}/${it.name}`, isDone: true, by: 'argocd' },
+      ]),
+    );
+    const repairs = [1000, 5000, 20_000].reduce(
+      (log, now) => logRepairs(log, attempts, () => false, now),
+      {},
+    );
+    const item = { version: 'v', body: { places, repairs } };
+    expect(decodeItem(encodeItem('k', item))).toEqual(item);
   });
 
   test('never takes an unprocessed key for absent', async () => {
