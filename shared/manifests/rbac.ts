@@ -9,6 +9,7 @@ import {
   eksIdentity,
   SERVICE_ACCOUNT_NAMESPACE,
   serviceAccountName,
+  TRIAL_NAME,
 } from '../model/installation.js';
 import { ADMISSION, type ObjectKind, resourceOf, type Right } from '../model/kubernetes.js';
 import { MARK_PREFIX } from '../model/marks.js';
@@ -35,7 +36,7 @@ const EVERYWHERE: readonly AccessScope[] = [{}];
 /** A watch shows no more than a list does. */
 const listVerbs = ({ watch }: ClusterConfig): string[] => (watch ? ['list', 'watch'] : ['list']);
 
-/** Each scope gets the first of these sets of verbs that it needs, which has all those of the later ones. */
+/** Each scope gets the first of these sets of verbs that it needs, which has all those that it needs of the later ones. */
 function objectRules(config: Config, cluster: ClusterConfig, objectKind: ObjectKind): Rule[] {
   const copies = copyScopes(config, cluster);
   const scopesOf = (isMerged: boolean): AccessScope[] =>
@@ -43,8 +44,10 @@ function objectRules(config: Config, cluster: ClusterConfig, objectKind: ObjectK
   const read = ['get', ...listVerbs(cluster)];
   // A right on one name lets it be created only by an apply.
   const create = hasNamedAccess(config, cluster) ? ['create', 'patch'] : ['create'];
+  const trials = scopesOf(false).map((scope) => ({ ...scope, name: TRIAL_NAME }));
   const needs = [
     { verbs: [...read, ...create, 'update', 'delete'], scopes: scopesOf(false) },
+    { verbs: create, scopes: trials },
     { verbs: [...read, 'update'], scopes: scopesOf(true) },
     { verbs: read, scopes: sourceScopes(config, cluster, objectKind) },
     { verbs: ['get'], scopes: objectKind ? [] : [{ name: AUDIT_PROBE.name }] },

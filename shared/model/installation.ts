@@ -46,6 +46,9 @@ export const SERVICE_ACCOUNT_NAMESPACE = 'secretcast';
 /** No such Secret exists. The worker asks for it only so that the audit feed has something to report. */
 export const AUDIT_PROBE = { namespace: SERVICE_ACCOUNT_NAMESPACE, name: 'secretcast-audit-probe' } as const;
 
+/** No object has this name. With named access, a replacement is first created under it, as a dry run. */
+export const TRIAL_NAME = 'secretcast-trial';
+
 /** The service account behind a stored kubeconfig. */
 export const serviceAccountName = (installation: string): string => `secretcast-${installation}`;
 

@@ -67,7 +67,7 @@ export interface Cluster {
   getSecretAt(name: ObjectName, resourceVersion: string): Promise<Read<LiveSecret>>;
   /**
    * A dry run that passes validation and admission, but finds the name taken, is `stale`. With `byName`, a right on
-   * that one name is enough.
+   * that one name is enough, but a name that is taken is `stale` before any validation.
    */
   createSecret(
     secret: SecretBody,

@@ -266,6 +266,14 @@ const CASES: Record<string, Case> = {
     expect(await cluster.createSecret(body({ type: 'kubernetes.io/tls' }), dryRun)).toMatchObject(REJECTED);
   },
 
+  'a dry run by name finds the name taken before it validates': async ({ cluster, body, create }) => {
+    const invalid = body({ type: 'kubernetes.io/tls' });
+    const options = { dryRun: true, byName: true };
+    expect(await cluster.createSecret(invalid, options)).toMatchObject(REJECTED);
+    await create();
+    expect(await cluster.createSecret(invalid, options)).toEqual(STALE);
+  },
+
   'a finalizer holds a deleted Secret, and its name, until it is removed': async (subject) => {
     const { cluster, namespace, body, create, get } = subject;
     const held = { finalizers: ['example.com/hold'] };

@@ -95,3 +95,19 @@ test('rights may go as soon as the copies have', async () => {
   await fleet.sweep();
   expect([copies(), await problems()]).toEqual([[], []]);
 });
+
+test('an immutable copy is replaced only once a new one would be accepted', async () => {
+  const { fleet, hub, rights, problems, sweepFor } = setUp(['a']);
+  const config = configFor({ namespaces: ['a'], name: 'x' });
+  rights.apply(config);
+  await fleet.deploy(config);
+  hub.putSecret('a/x', { immutable: true });
+  hub.deniesCreatesSince = fleet.clock.now;
+  fleet.secretsManager.put('db', { password: '2' });
+  await fleet.settle();
+  expect(hub.read('a/x')).toEqual(VALUE);
+  expect(await problems()).toMatchObject([{ code: 'AdmissionDenied', subject: 'hub/a/x' }]);
+  hub.deniesCreatesSince = undefined;
+  await sweepFor(10);
+  expect(hub.read('a/x')).toEqual({ password: '2' });
+});

@@ -1,5 +1,7 @@
 // Copies that are whole Secrets or ConfigMaps.
+import { TRIAL_NAME } from '../../model/installation.js';
 import { type ObjectKind, type SecretBody, versionOf } from '../../model/kubernetes.js';
+import { ANNOTATION, targetOf } from '../../model/marks.js';
 import type { Cluster, Write } from '../../model/ports.js';
 import { dataBytes } from '../../model/sealed.js';
 import type { TargetStore } from '../../model/target.js';
@@ -11,6 +13,16 @@ async function create(client: Cluster, { isNamed }: Site, body: SecretBody, dryR
   const write = await client.createSecret(body, { byName: isNamed, dryRun });
   const isDenied = write.kind === 'failed' && write.problem.code === 'Forbidden';
   return isNamed && isDenied ? client.createSecret(body, { dryRun }) : write;
+}
+
+/** An apply finds a name taken before the server validates anything, so it is tried under a name that is free. */
+async function tryCreate(client: Cluster, site: Site, body: SecretBody): Promise<Write> {
+  if (!site.isNamed) return create(client, site, body, true);
+  const trial = { ...body, name: TRIAL_NAME };
+  const annotations = { ...body.annotations, [ANNOTATION.target]: targetOf(site.cluster, trial) };
+  const write = await create(client, site, { ...trial, annotations }, true);
+  const subject = targetOf(site.cluster, body);
+  return write.kind === 'failed' ? { ...write, problem: { ...write.problem, subject } } : write;
 }
 
 /** It puts its own kind on each name, so no caller can make it read or write the other. */
@@ -30,7 +42,7 @@ export const objectStore = (client: Cluster, site: Site, objectKind?: ObjectKind
     if (step.kind === 'create') return create(client, site, step.body);
     if (step.kind !== 'replace') return client.updateSecret(step.body, step.live, { echo });
     // The old copy goes only once the server has said that it would accept the new one.
-    const trial = await create(client, site, step.body, true);
+    const trial = await tryCreate(client, site, step.body);
     if (/* guard: dry-run */ trial.kind === 'failed' || trial.kind === 'namespaceGone') return trial;
     await beforeDelete?.();
     const deleted = await client.deleteSecret(step.live);

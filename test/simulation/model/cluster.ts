@@ -246,8 +246,9 @@ export class ModelCluster {
     return isKept ? version.secret : undefined;
   }
 
-  create(sent: SecretBody, user: string, dryRun = false): Write {
+  create(sent: SecretBody, user: string, { dryRun = false, byName = false } = {}): Write {
     const body = this.webhook?.(sent) ?? sent;
+    if (byName && this.secrets.has(keyOf(body))) return STALE;
     if (this.namespaces.get(body.namespace)?.terminating ?? true) return { kind: 'namespaceGone' };
     if (!isValid(body)) return this.#rejected(body);
     if (this.deniesCreatesSince !== undefined && user !== ADMIN)

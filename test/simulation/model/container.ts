@@ -131,12 +131,7 @@ export class Container {
       getSecretAt: (name, version) =>
         read('getSecretAt', keyOf(name), () => readOf(model.getAt(name, version))),
       createSecret: (secret, options) =>
-        write(
-          'createSecret',
-          keyOf(secret),
-          () => model.create(secret, user, options?.dryRun),
-          options?.dryRun,
-        ),
+        write('createSecret', keyOf(secret), () => model.create(secret, user, options), options?.dryRun),
       updateSecret: (secret, at, options) =>
         write('updateSecret', keyOf(secret), () => model.update(secret, at, user, options?.echo)),
       deleteSecret: (at) => write('deleteSecret', keyOf(at), () => model.delete(at, user)),
