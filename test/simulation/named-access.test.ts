@@ -108,6 +108,10 @@ test('an immutable copy is replaced only once a new one would be accepted', asyn
   expect(hub.read('a/x')).toEqual(VALUE);
   expect(await problems()).toMatchObject([{ code: 'AdmissionDenied', subject: 'hub/a/x' }]);
   hub.deniesCreatesSince = undefined;
+  hub.putSecret('a/secretcast-trial', { data: VALUE });
+  await sweepFor(10);
+  expect(await problems()).toMatchObject([{ code: 'ReplaceBlocked', subject: 'hub/a/x' }]);
+  hub.deleteSecret('a/secretcast-trial');
   await sweepFor(10);
   expect(hub.read('a/x')).toEqual({ password: '2' });
 });

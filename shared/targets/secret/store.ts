@@ -22,7 +22,11 @@ async function tryCreate(client: Cluster, site: Site, body: SecretBody): Promise
   const annotations = { ...body.annotations, [ANNOTATION.target]: targetOf(site.cluster, trial) };
   const write = await create(client, site, { ...trial, annotations }, true);
   const subject = targetOf(site.cluster, body);
-  return write.kind === 'failed' ? { ...write, problem: { ...write.problem, subject } } : write;
+  if (write.kind === 'failed') return { ...write, problem: { ...write.problem, subject } };
+  if (write.kind !== 'stale') return write;
+  const cause = `It must be replaced, and the name ${TRIAL_NAME}, under which that is tried first, is taken.`;
+  const fix = `Rename or delete ${TRIAL_NAME} in that namespace.`;
+  return { kind: 'failed', problem: { code: 'ReplaceBlocked', subject, cause, fix } };
 }
 
 /** It puts its own kind on each name, so no caller can make it read or write the other. */
