@@ -1,5 +1,6 @@
 // Whether a copy's data may be replaced, once the unit is known to be allowed to write it.
 import { brokenPairProblem, lostKeysProblem, shapeOf } from '../../content/shape.js';
+import { unitId } from '../../model/job.js';
 import type { LiveSecret } from '../../model/kubernetes.js';
 import { ANNOTATION, formerHolderOf, holderOf, targetOf } from '../../model/marks.js';
 import { pending } from '../../model/notices.js';
@@ -14,9 +15,10 @@ import { hasVerified, slotOf } from './places.js';
 import type { Failure, Pass, Situation } from './types.js';
 
 /** Whether the copy's keys were chosen as they are now. Without the mark that says so, its source stands in. */
-function hasSameRecipe({ declarations, revision, origin, goneSiblings }: Pass, live: LiveSecret): boolean {
+function hasSameRecipe(pass: Pass, live: LiveSecret): boolean {
+  const { declarations, unit, revision, origin, goneSiblings } = pass;
   // A member that succeeds another was not chosen by an edit.
-  if (goneSiblings.has(declarations.unitOf(live)?.id ?? '')) return true;
+  if (goneSiblings.has(unitId(unit.replication, live.annotations[ANNOTATION.source]))) return true;
   const { recipe } = originOn(live);
   // This runs for each copy of a rotation, so the usual case computes no digest.
   if (recipe === origin.recipe) return true;
@@ -71,14 +73,24 @@ export const firstMergeFailure = (pass: Pass, own: LiveSecret, content: Content)
     .map((copy) => refusalBy(pass, copy, content))
     .find(Boolean);
 
+/** Whether another unit wrote the data, which may then be newer than this revision. */
+function hasInheritedData({ unit, spec }: Pass, { annotations }: LiveSecret): boolean {
+  const mark = annotations[ANNOTATION.source] ?? '';
+  // A relabelled cluster moves between the units of one replication, and they may have a source in common.
+  const isFromSibling =
+    unit.member !== undefined &&
+    mark !== sourceMarkOf(spec) &&
+    spec.sources.some(({ id }) => mark.split(',').includes(id));
+  return isFromSibling || ANNOTATION.handedOver in annotations;
+}
+
 export function overwriteFailure(
   pass: Pass,
   live: LiveSecret,
   { content, isRepair }: Situation,
 ): Failure | undefined {
   const { declarations, unit, record, cluster } = pass;
-  // What a former owner wrote may be newer than this revision.
-  const hasOwnData = isOwn(pass, live) && !(ANNOTATION.handedOver in live.annotations);
+  const hasOwnData = isOwn(pass, live) && !hasInheritedData(pass, live);
   const refusal = isRepair && hasOwnData ? undefined : refusalBy(pass, live, content);
   if (refusal || hasOwnData) return refusal;
 

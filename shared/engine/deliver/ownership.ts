@@ -1,6 +1,6 @@
 // Whether a unit may write in a place that it wants.
 import type { ClusterConfig } from '../../model/cluster.js';
-import type { Declarations, FoundCopy } from '../../model/declarations.js';
+import type { Declarations, FoundCopy, Undecided } from '../../model/declarations.js';
 import type { UnitId } from '../../model/job.js';
 import {
   isValidName,
@@ -9,7 +9,8 @@ import {
   type ObjectName,
   type SecretMetadata,
 } from '../../model/kubernetes.js';
-import { formerHolderOf, holderOf, isAnyCopy, LABEL, targetOf } from '../../model/marks.js';
+import { ANNOTATION, formerHolderOf, holderOf, isAnyCopy, LABEL, targetOf } from '../../model/marks.js';
+import { pending } from '../../model/notices.js';
 import type { Problem } from '../../model/problem.js';
 import type { Unit, UnitSpec } from '../../model/unit.js';
 import { sourceMarkOf, targetsIn, wantsCopy } from '../placement.js';
@@ -85,16 +86,24 @@ export function collisionProblem(
   return rival && collision(targetOf(cluster.name, copy), [unit, rival]);
 }
 
+/** The copy's set, or the unit's, may lack the member that filled the copy, as after a lost table or a rename. */
+export function awaitedSet(declarations: Declarations, found: FoundCopy, unit: Unit): Undecided | undefined {
+  const { copy } = found;
+  if (declarations.unitOf(copy)) return undefined;
+  const isItsSource = copy.annotations[ANNOTATION.source] === sourceMarkOf(unit.spec);
+  return declarations
+    .undecidedAbout(found)
+    .find(({ replication }) =>
+      replication === unit.replication ? !isItsSource : replication === copy.labels[LABEL.replication],
+    );
+}
+
 /** Whether the unit may take one of our copies with nobody handing it over. */
 export function isVacated(declarations: Declarations, found: FoundCopy, unit: Unit): boolean {
   const ownership = declarations.ownershipOf(found);
   if (ownership.kind !== 'ordinary' || declarations.transferOf(found.copy, unit) !== 'free') return false;
   if (ownership.owner) return targetsIn(ownership.owner.spec, found.cluster).length === 0;
-  const holder = found.copy.labels[LABEL.replication];
-  return (
-    holder === unit.replication ||
-    !declarations.undecidedAbout(found).some(({ replication }) => replication === holder)
-  );
+  return !awaitedSet(declarations, found, unit);
 }
 
 function notOwned(
@@ -146,7 +155,11 @@ export function ownershipProblem(
     former || unit.policy.formerNames?.includes(holder)
       ? mayInherit(declarations, found, unit)
       : (owner && goneSiblings.has(owner.id)) || isVacated(declarations, found, unit);
+  // A copy stays with the member that filled it, also when the set is renamed.
+  if (isFree && copy.annotations[ANNOTATION.source] === sourceMarkOf(spec)) return undefined;
   if (isFree) return collisionProblem(claimant, namespace, copy);
+  if (awaitedSet(declarations, found, unit)?.replication === unit.replication)
+    return pending(subject, 'It stays as it is until the secret that filled it has been looked for.');
   if (owner?.replication === unit.replication) return collision(subject, [unit, owner]);
   const cause = `The replications ${holder} and ${unit.replication} both want this name, and ${holder} holds it.`;
   return conflict(subject, cause, 'Give one of the copies another name, or narrow one of the selectors.');

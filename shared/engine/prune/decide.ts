@@ -5,7 +5,7 @@ import { ANNOTATION, hasRestartDue, targetOf } from '../../model/marks.js';
 import { isTransient, type Problem } from '../../model/problem.js';
 import type { HoldReason, Revision, UnitRecord } from '../../model/records.js';
 import { BUDGET, isMergedKind, type Unit } from '../../model/unit.js';
-import { isVacated } from '../deliver/ownership.js';
+import { awaitedSet, isVacated } from '../deliver/ownership.js';
 import { deliverJob, sourceMarkOf, targetsIn, wantsCopy } from '../placement.js';
 import { isClosed, isWithdrawn, mayTakeOver, releasedTo } from '../revisions.js';
 
@@ -119,6 +119,7 @@ function yieldTo(
   unit: Unit,
   record: UnitRecord | undefined,
   found: FoundCopy,
+  succeedsOwner: boolean,
 ): Decision | undefined {
   const { cluster, copy } = found;
   const claim = claimOf(unit, record, found);
@@ -130,11 +131,15 @@ function yieldTo(
     return /* guard: shared-place */ hasTakenItsKeys(unit, record, found)
       ? undefined
       : waitFor(unit.replication);
+  const awaited = awaitedSet(declarations, found, unit);
+  if (awaited?.job) return waitFor(awaited.replication, [awaited.job]);
+  const awaitWrite = waitFor(unit.replication, [deliverJob(unit, cluster.name, { cause: 'recheck' })]);
+  // A member that is gone keeps its copy until the successor writes it: only its marks call for a check of the keys.
+  if (succeedsOwner) return awaitWrite;
   // Relabel now if a restart is pending: only the owner restarts workloads, and the new one may not be able to write yet.
   if (hasRestartDue(copy) && releasedTo(record, cluster.name)) return { kind: 'handOver', to: unit };
   // A copy with no owner is taken in the one write that also brings its data.
-  if (isVacated(declarations, found, unit))
-    return waitFor(unit.replication, [deliverJob(unit, cluster.name, { cause: 'recheck' })]);
+  if (isVacated(declarations, found, unit)) return awaitWrite;
   if (mayTakeOver(declarations, unit, record, cluster.name)) return { kind: 'handOver', to: unit };
   return waitFor(unit.replication, [{ kind: 'coordinate', unit: unit.id, cause: 'confirm' }]);
 }
@@ -160,8 +165,10 @@ export function decide(
   const newOwners = newOwnersOf(declarations, found).filter(
     (unit) => declarations.transferOf(copy, unit) !== 'never',
   );
+  const ownerRecord = owner && records.get(owner.id);
+  const closedIn = ownerRecord && isClosed(owner, ownerRecord) ? owner.replication : undefined;
   for (const unit of newOwners) {
-    const decision = yieldTo(declarations, unit, records.get(unit.id), found);
+    const decision = yieldTo(declarations, unit, records.get(unit.id), found, unit.replication === closedIn);
     if (decision) return decision;
   }
   const undecided = declarations.undecidedAbout(found);
