@@ -1,5 +1,6 @@
 import * as z from 'zod';
 import type { Job } from '../model/job.js';
+import { parseJson } from '../model/json.js';
 import { found, type Result, unknown } from '../model/result.js';
 import { jobSchema, MESSAGE_FORMAT } from '../state/messages.js';
 import { oldJobSchema } from '../upgrade/format-1.js';
@@ -21,12 +22,8 @@ export function decodeMessage(messageId: string, body: string): Result<Message> 
     cause: string,
     fix = 'Look at it in the dead-letter queue, and find out who sent it.',
   ): Result<Message> => unknown({ code: 'BadMessage', subject: `message ${messageId}`, cause, fix });
-  let json: unknown;
-  try {
-    json = JSON.parse(body);
-  } catch {
-    return bad('The message is not JSON.');
-  }
+  const json = parseJson(body);
+  if (json === undefined) return bad('The message is not JSON.');
   if ((envelope.safeParse(json).data?.format ?? 0) > MESSAGE_FORMAT) {
     return bad(
       'The message has the format of a newer version of Secretcast.',

@@ -1,4 +1,5 @@
 // What an API server would refuse, found before any copy is touched.
+import { parseJson } from '../model/json.js';
 import { dataBytes, type Sealed } from '../model/sealed.js';
 import type { Content } from '../model/source.js';
 import { refusal } from './refusal.js';
@@ -20,12 +21,8 @@ interface Requirement {
 }
 
 function isJsonObject(value: Sealed): boolean {
-  try {
-    const parsed: unknown = JSON.parse(value.reveal().toString());
-    return typeof parsed === 'object' && !Array.isArray(parsed);
-  } catch {
-    return false;
-  }
+  const parsed = parseJson(value.reveal().toString());
+  return typeof parsed === 'object' && !Array.isArray(parsed);
 }
 
 const JSON_OBJECT = { name: 'a JSON object', fits: isJsonObject };

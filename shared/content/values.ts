@@ -1,5 +1,6 @@
 // Turns a value of Secrets Manager or Parameter Store into keys.
 import { isUtf8 } from 'node:buffer';
+import { parseJson } from '../model/json.js';
 import { Sealed, type SecretData } from '../model/sealed.js';
 import type { ManagedValue, SourceValue } from '../model/source.js';
 import { refusal, refusing } from './refusal.js';
@@ -15,15 +16,6 @@ interface Member {
 
 const looksLikeObject = (text: string): boolean =>
   /^\{\s*"/.test(text) || (text.startsWith('{') && text.endsWith('}'));
-
-function isJson(text: string): boolean {
-  try {
-    JSON.parse(text);
-    return true;
-  } catch {
-    return false;
-  }
-}
 
 const unquoted = (json: string): string => (json.startsWith('"') ? (JSON.parse(json) as string) : json);
 
@@ -51,7 +43,7 @@ export const isUsableKey = (key: string): boolean =>
 function keysOfObject(id: string, object: string): SecretData {
   const invalid = (cause: string, fix: string): Error =>
     refusal('SourceInvalid', id, cause, `${fix}, or set asKey to take the value whole.`);
-  if (!isJson(object)) {
+  if (parseJson(object) === undefined) {
     throw invalid('The value looks like a JSON object, but is not valid JSON.', 'Correct the JSON');
   }
   const data = new Map<string, Sealed>();

@@ -1,6 +1,7 @@
 // One HTTPS request and its whole answer, within a time and a size.
 import type { IncomingMessage, OutgoingHttpHeaders } from 'node:http';
 import { request } from 'node:https';
+import { parseJson } from '../model/json.js';
 import type { Session } from './session.js';
 
 /** Holds 16 Secrets of the largest size, annotations included. */
@@ -41,19 +42,13 @@ export type Exchange =
   /** `wasIdle`: a kept socket failed before any answer, so the server had probably closed it. */
   | { readonly kind: 'broken'; readonly code: string; readonly wasIdle: boolean };
 
-function answerOf({ statusCode = 0, headers }: IncomingMessage, body: Buffer): Answer {
-  const answer = {
-    kind: 'answer',
-    status: statusCode,
-    bytes: body.length,
-    retryAfter: headers['retry-after'],
-  } as const;
-  try {
-    return { ...answer, json: JSON.parse(body.toString()) };
-  } catch {
-    return { ...answer, json: undefined };
-  }
-}
+const answerOf = ({ statusCode = 0, headers }: IncomingMessage, body: Buffer): Answer => ({
+  kind: 'answer',
+  status: statusCode,
+  bytes: body.length,
+  retryAfter: headers['retry-after'],
+  json: parseJson(body.toString()),
+});
 
 function headersOf(
   { method, accept, isApply }: ApiRequest,

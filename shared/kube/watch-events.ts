@@ -1,5 +1,6 @@
 // Reads the lines of a watch. A line can quote a value, so nothing of it leaves here but names and a version.
 import type { KubernetesObject, V1ObjectMeta } from '@kubernetes/client-node';
+import { parseJson } from '../model/json.js';
 import type { WatchEvent } from '../model/watch.js';
 import { FIELD_MANAGER } from './exchange.js';
 import { isObject, timeOf } from './objects.js';
@@ -22,16 +23,8 @@ function seemsOwn({ managedFields }: V1ObjectMeta): boolean {
   return entries.some((entry) => entry?.manager === FIELD_MANAGER && timeOf(entry.time) === latest);
 }
 
-function parse(line: string): { type?: unknown; object?: KubernetesObject } {
-  try {
-    return { ...JSON.parse(line) };
-  } catch {
-    return {};
-  }
-}
-
 function readLine(line: string, into: Lines): void {
-  const { type, object } = parse(line);
+  const { type, object } = (parseJson(line) ?? {}) as { type?: unknown; object?: KubernetesObject };
   const version = object?.metadata?.resourceVersion;
   const isChange = type === 'ADDED' || type === 'MODIFIED' || type === 'DELETED';
   if (!version || typeof version !== 'string' || !(type === 'BOOKMARK' || (isChange && isObject(object)))) {

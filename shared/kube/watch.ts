@@ -3,6 +3,7 @@ import type { Readable } from 'node:stream';
 import { DEFAULTS } from '../config/schema.js';
 import type { ClusterConfig } from '../model/cluster.js';
 import { durationMs } from '../model/duration.js';
+import { parseJson } from '../model/json.js';
 import { MARK_PREFIX } from '../model/marks.js';
 import type { Problem } from '../model/problem.js';
 import { ABSENT, found, type Read, unknown } from '../model/result.js';
@@ -93,14 +94,6 @@ function consume<T>(
   });
 }
 
-function parse(text: string): unknown {
-  try {
-    return JSON.parse(text);
-  } catch {
-    return undefined;
-  }
-}
-
 const stuck = ({ subject, resource }: ApiRequest): Problem => ({
   code: 'Timeout',
   subject,
@@ -117,7 +110,7 @@ export function createWatchClient(
 
   function readAnswer(status: number, body: Readable, call: ApiRequest): Promise<Read<Answer>> {
     let text = '';
-    const answer = (): Read<Answer> => found(answerOf(status, parse(text)));
+    const answer = (): Read<Answer> => found(answerOf(status, parseJson(text)));
     const limit = { ms: timeoutMs, call, problem: () => timeoutProblem(call, timeout) };
     return consume(
       body,

@@ -1,5 +1,6 @@
 // The text of the mark that says when each key of a copy last changed.
 import * as z from 'zod';
+import { parseJson } from '../model/json.js';
 
 const time = z.codec(z.iso.datetime(), z.number(), {
   decode: (text) => Date.parse(text),
@@ -29,10 +30,5 @@ export const formatChanges = (changes: readonly MarkedChange[]): string =>
   JSON.stringify(z.encode(changesSchema, [...changes]));
 
 /** A mark that was edited into nonsense counts as none. */
-export function parseChanges(text: string = '[]'): MarkedChange[] {
-  try {
-    return changesSchema.parse(JSON.parse(text));
-  } catch {
-    return [];
-  }
-}
+export const parseChanges = (text: string = '[]'): MarkedChange[] =>
+  changesSchema.safeParse(parseJson(text)).data ?? [];
