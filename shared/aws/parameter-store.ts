@@ -12,7 +12,7 @@ import { ABSENT, found, type Read, type Result, unknown } from '../model/result.
 import { Sealed } from '../model/sealed.js';
 import type { OpenParameter, Parameter, ParameterPage } from '../model/source.js';
 import { awsProblem, deadline, errorName, isDenied } from './calls.js';
-import { clientConfigFor, roleDenial, RoleError } from './roles.js';
+import { clientConfigFor, RoleError, sourceRoleProblem } from './roles.js';
 
 /** The whole account shares a low rate, and one refused page would waste all the pages before it. */
 const RETRIES = { retryMode: 'adaptive', maxAttempts: 6 } as const;
@@ -39,11 +39,7 @@ const VALUES: Reading<OpenParameter> = { WithDecryption: true, keep: opened };
 
 function sourceProblem(name: string, { region, roleArn }: Reach, action: string, error: unknown): Problem {
   const subject = sourceId({ parameterStore: { region, roleArn } }, name);
-  if (error instanceof RoleError) {
-    return isDenied(error.cause)
-      ? { code: 'SourceDenied', subject, ...roleDenial(error) }
-      : { ...awsProblem(subject, 'sts:AssumeRole', error.cause), code: 'SourceUnavailable' };
-  }
+  if (error instanceof RoleError) return sourceRoleProblem(subject, error);
   if (isDenied(error) || errorName(error) === 'InvalidKeyId') {
     const fix = `Allow the caller ${action}. For a SecureString, check that its key is enabled and allows the caller kms:Decrypt.`;
     return { code: 'SourceDenied', subject, cause: `AWS denied ${action}, or the use of a KMS key.`, fix };

@@ -1,7 +1,8 @@
 // Assumes the roles through which other accounts are reached, and keeps their credentials fresh.
 import { AssumeRoleCommand, STSClient } from '@aws-sdk/client-sts';
 import type { Reach } from '../model/place.js';
-import { CLIENT_CONFIG, deadline, errorName } from './calls.js';
+import type { Problem } from '../model/problem.js';
+import { awsProblem, CLIENT_CONFIG, deadline, errorName, isDenied } from './calls.js';
 import type { SigningCredentials } from './eks-token.js';
 
 /** An EKS token lives 15 minutes, but dies with the credentials that signed it. */
@@ -21,6 +22,11 @@ export const roleDenial = ({ roleArn }: RoleError): { cause: string; fix: string
   cause: `AWS denied sts:AssumeRole on ${roleArn}.`,
   fix: "Deploy the spoke there. For a role of your own, check that it exists and that its trust policy names the worker's role (for `plan` and `sync`, yours).",
 });
+
+export const sourceRoleProblem = (subject: string, error: RoleError): Problem =>
+  isDenied(error.cause)
+    ? { code: 'SourceDenied', subject, ...roleDenial(error) }
+    : { ...awsProblem(subject, 'sts:AssumeRole', error.cause), code: 'SourceUnavailable' };
 
 async function assumeIn(
   region: string | undefined,

@@ -16,7 +16,7 @@ import type { ManagedValue, SecretDescription } from '../model/source.js';
 import { secretNameOf } from '../sources/secrets-manager/names.js';
 import { sourceId } from '../config/replication.js';
 import { awsProblem, deadline, errorName, isDenied } from './calls.js';
-import { clientConfigFor, roleDenial, RoleError } from './roles.js';
+import { clientConfigFor, RoleError, sourceRoleProblem } from './roles.js';
 
 export interface AwsSecretsManager extends SecretsManager {
   /** The `AWSCURRENT` value of one of the fleet's own credentials. */
@@ -39,11 +39,7 @@ const subjectOf = ({ reach }: Endpoint, nameOrArn: string): string =>
 function sourceProblem(subject: string, call: string, error: unknown): Problem {
   const action = `secretsmanager:${call}`;
   const denied = (cause: string, fix: string): Problem => ({ code: 'SourceDenied', subject, cause, fix });
-  if (error instanceof RoleError) {
-    return isDenied(error.cause)
-      ? { code: 'SourceDenied', subject, ...roleDenial(error) }
-      : { ...awsProblem(subject, 'sts:AssumeRole', error.cause), code: 'SourceUnavailable' };
-  }
+  if (error instanceof RoleError) return sourceRoleProblem(subject, error);
   if (errorName(error) === 'DecryptionFailure') {
     return denied(
       "Secrets Manager could not decrypt the value with the secret's KMS key.",
