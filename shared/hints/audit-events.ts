@@ -3,7 +3,7 @@ import type { Deployment } from '../generators/deployment.js';
 import { eventTime } from '../model/duration.js';
 import { ownUsernames } from '../model/installation.js';
 import type { Job } from '../model/job.js';
-import { isOwnProbe, parseAuditWrite } from './audit-write.js';
+import { auditWriteIn, isOwnProbe, parseAuditEvent } from './audit-write.js';
 import { clusterWriteJobs } from './cluster-writes.js';
 
 /** `events` are as the API server wrote them. A malformed one is skipped. */
@@ -15,7 +15,7 @@ export function auditEventJobs(
   if (!activeCluster(deployment, cluster)) return [];
   const ownUsers = ownUsernames(deployment.installation);
   const writes = events
-    .flatMap((event) => parseAuditWrite(event, ownUsers) ?? [])
+    .flatMap((event) => auditWriteIn(parseAuditEvent(event), ownUsers) ?? [])
     .map((write) => ({ ...write, at: eventTime(write.time, now) }));
   const isProbed = events.some((event) => isOwnProbe(event, ownUsers));
   return [

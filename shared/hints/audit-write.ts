@@ -47,9 +47,11 @@ const eventSchema = z.object({
 
 type AuditEvent = z.infer<typeof eventSchema>;
 
-/** A quick test before the schema: most events are reads, and the schema is slow to reject them. */
-const isWrite = (input: unknown): boolean =>
-  WRITE_VERBS.some((verb) => verb === (input as { verb?: unknown } | null | undefined)?.verb);
+/** Tests the verb before the schema: most events are reads, and the schema is slow to reject them. */
+export function parseAuditEvent(input: unknown): AuditEvent | undefined {
+  const isWrite = WRITE_VERBS.some((verb) => verb === (input as { verb?: unknown } | null | undefined)?.verb);
+  return isWrite ? eventSchema.safeParse(input).data : undefined;
+}
 
 /** A delete with a body ignores its query, so there `dryRun` in the URI proves nothing. */
 const isDryRun = ({ verb, requestURI = '' }: AuditEvent): boolean =>
@@ -69,8 +71,10 @@ export function isOwnProbe(input: unknown, ownUsers: readonly string[]): boolean
 }
 
 /** `undefined` unless someone else may have changed a Secret, a ConfigMap, a namespace or a SecretReplication. */
-export function parseAuditWrite(input: unknown, ownUsers: readonly string[]): AuditWrite | undefined {
-  const event = isWrite(input) ? eventSchema.safeParse(input).data : undefined;
+export function auditWriteIn(
+  event: AuditEvent | undefined,
+  ownUsers: readonly string[],
+): AuditWrite | undefined {
   // Only the real user is compared, since someone who impersonates us is still someone else.
   if (!event || ownUsers.includes(event.user?.username ?? '') || isDryRun(event)) return undefined;
   const { apiGroup = '', resource, subresource, namespace } = event.objectRef;
@@ -96,9 +100,10 @@ export function parseAuditWrite(input: unknown, ownUsers: readonly string[]): Au
 export function trimAuditEvent(input: unknown, ownUsers: readonly string[]): object | undefined {
   if (isOwnProbe(input, ownUsers))
     return { objectRef: { name: AUDIT_PROBE.name }, user: { username: ownUsers[0] } };
-  const write = parseAuditWrite(input, ownUsers);
-  if (!write) return undefined;
-  const { stage, verb, objectRef, responseStatus } = eventSchema.parse(input);
+  const event = parseAuditEvent(input);
+  const write = auditWriteIn(event, ownUsers);
+  if (!event || !write) return undefined;
+  const { stage, verb, objectRef, responseStatus } = event;
   const stageTimestamp = write.time?.slice(0, MAX_TIME_LENGTH);
   return { stage, verb, objectRef, responseStatus, stageTimestamp, user: { username: write.by } };
 }

@@ -113,13 +113,13 @@ function authorOf({ eventName, userIdentity, requestParameters: request }: Trail
 }
 
 /** Only the fields that are read here. Tags and descriptions are left out, and of the caller all but its ARN. */
-export const trimSecretEvent = (input: unknown): object | undefined =>
-  parseSecretChange(input) && eventSchema.parse(input);
-
-/** `undefined` for a failed call, and for anything that is not one of the known events. */
-function parseSecretChange(input: unknown): SecretChange | undefined {
+export function trimSecretEvent(input: unknown): object | undefined {
   const { data: event } = eventSchema.safeParse(input);
-  if (!event) return undefined;
+  return event && secretChangeIn(event) && event;
+}
+
+/** `undefined` for a failed call. */
+function secretChangeIn(event: z.infer<typeof eventSchema>): SecretChange | undefined {
   const place = { account: event.account, region: event.region };
   if (event['detail-type'] === DETAIL_TYPE.label) {
     const { name, labelUpdated, versionId: to } = event.detail;
@@ -158,8 +158,9 @@ function hintOf(change: Change, source: SecretsManagerSource): Omit<SourceHint, 
 }
 
 /** Only sources in the account and region where it happened are concerned. */
-export function secretsManagerChanges(event: unknown, now: number): SourceChange<SecretsManagerSource>[] {
-  const parsed = parseSecretChange(event);
+export function secretsManagerChanges(input: unknown, now: number): SourceChange<SecretsManagerSource>[] {
+  const { data: event } = eventSchema.safeParse(input);
+  const parsed = event && secretChangeIn(event);
   if (!parsed) return [];
   const { account = '', region = '' } = parsed.place;
   return parsed.names.map((name) => ({
