@@ -5,11 +5,10 @@ import { chunksOf } from '../model/groups.js';
 import { ownUsernames } from '../model/installation.js';
 import type { Job } from '../model/job.js';
 import { isAt } from '../model/place.js';
+import { EVENT_READERS } from '../sources/events.js';
 import { type AuditLog, auditLogJobs } from './audit-log.js';
 import { trimAuditEvent } from './audit-write.js';
 import { SPOKE_SOURCE } from './patterns.js';
-import { trimParameterEvent } from '../sources/parameter-store/events.js';
-import { trimSecretEvent } from '../sources/secrets-manager/events.js';
 import { secretEventJobs } from './secret-events.js';
 
 const FORMAT = 1;
@@ -32,7 +31,9 @@ interface Forwarded {
 }
 
 export function forwardedSecretEvent(input: unknown, region: string): Forwarded[] {
-  const event = trimSecretEvent(input) ?? trimParameterEvent(input);
+  const event = Object.values(EVENT_READERS)
+    .map(({ trim }) => trim?.(input))
+    .find(Boolean);
   return event ? [{ type: 'Secret Changed', detail: { format: FORMAT, region, event } }] : [];
 }
 
