@@ -86,9 +86,11 @@ async function advance(
   delivery: DeliveryRecord | undefined,
 ): Promise<UnitRecord> {
   const { ports, declarations, unit, job } = subject;
-  const isNews = job.cause === 'progress' && stored?.generation === unit.generation;
+  const isReportOnly = job.cause === 'progress' && stored?.generation === unit.generation;
   const reported = takeUpRefusal(
-    noteTaken(await takeUpReports(subject, isNews ? stored : await takeUpSource(subject, stored), delivery)),
+    noteTaken(
+      await takeUpReports(subject, isReportOnly ? stored : await takeUpSource(subject, stored), delivery),
+    ),
   );
   const now = ports.now();
   const waves = wavesOf(declarations, unit.spec);

@@ -32,13 +32,15 @@ export function wavesOf(declarations: Declarations, spec: UnitSpec): Wave[] {
 
 const clustersIn = (waves: readonly Wave[]): ClusterConfig[] => waves.flatMap(({ clusters }) => clusters);
 
+const isLastWave = (waves: readonly Wave[], { wave }: Rollout): boolean =>
+  clustersIn(waves.slice(wave + 1)).length === 0;
+
 const hasNothingToDeliver = (revision: Revision): boolean => !revision.hasContent && !isWithdrawn(revision);
 
 /** A unit that wants no new copy would pass every wave untested. So its value is given up, and starts again if it returns. */
 export function abandonRollout(record: UnitRecord, waves: readonly Wave[]): UnitRecord {
   const [newest] = record.revisions;
-  const isOver = clustersIn(waves.slice(record.rollout.wave + 1)).length === 0;
-  if (isOver || isWithdrawn(newest)) return record;
+  if (isLastWave(waves, record.rollout) || isWithdrawn(newest)) return record;
   return {
     ...record,
     revisions: [{ ...newest, hasContent: false }],
@@ -125,7 +127,7 @@ export function advanceRollout(
   const released = release(before, waves, now);
   const { source, revisions } = released;
   const [newest] = revisions;
-  if (clustersIn(waves.slice(released.rollout.wave + 1)).length === 0) {
+  if (isLastWave(waves, released.rollout)) {
     // Past the last wave, a cluster that is added later gets the revision at once.
     return {
       record: { ...released, rollout: { wave: waves.length - 1, startedAt: released.rollout.startedAt } },

@@ -117,15 +117,15 @@ async function mayHaveMissedLabels({ pass, scope, result }: Ending): Promise<boo
 function jobsToFinish({ pass, result, isSourceUnread }: Ending): Job[] {
   const { ports, declarations, unit, cluster, goneSiblings } = pass;
   // Our own writes cause no event, and a member that is gone may have lost its copies to this one.
-  const succeeded = result.outcomes.some(wasWritten)
+  const predecessors = result.outcomes.some(wasWritten)
     ? [...goneSiblings].flatMap((id) => declarations.units.get(id) ?? [])
     : [];
-  const look: Job = { kind: 'coordinate', unit: unit.id, cause: 'timer', hintedAt: ports.now() };
+  const observeSource: Job = { kind: 'coordinate', unit: unit.id, cause: 'timer', hintedAt: ports.now() };
   const asked = result.outcomes.flatMap((it) => (it.state === 'failed' && it.job) || []).slice(0, 1);
   const ranOutOfTime = result.kind === 'listed' && result.outcomes.some(({ state }) => state === 'untried');
   return [
-    ...(isSourceUnread ? [look] : asked),
-    ...succeeded.map((it) => deliverJob(it, cluster.name, { cause: 'recheck', hintedAt: ports.now() })),
+    ...(isSourceUnread ? [observeSource] : asked),
+    ...predecessors.map((it) => deliverJob(it, cluster.name, { cause: 'recheck', hintedAt: ports.now() })),
     ...(ranOutOfTime ? [deliverJob(unit, cluster.name, { cause: 'continue' })] : []),
   ];
 }

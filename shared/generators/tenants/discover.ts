@@ -82,11 +82,11 @@ function followUps({ deployment, survey, previous }: Found, stale: ReadonlySet<s
     // `coordinate` keeps the status of a running unit true, but knows nothing of an edit that changed none of it.
     const isRefusalShown = status.conditions?.some(({ reason }) => reason === 'NotGranted') ?? false;
     const isRefused = entryProblems(deployment.config, entry).some(({ code }) => code === 'NotGranted');
-    const isTold =
+    const isReported =
       entry.generation <= announced &&
       status.observedGeneration === entry.resourceGeneration &&
       isRefusalShown === isRefused;
-    if (!isTold) return [{ kind: 'report', replication }];
+    if (!isReported) return [{ kind: 'report', replication }];
     // The next sweep is the retry. Retries of its own would overlap with that sweep's.
     return stale.has(replication)
       ? [{ kind: 'report', replication, attempts: runs ? MAX_REPORT_ATTEMPTS : 0 }]

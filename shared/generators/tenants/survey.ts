@@ -47,17 +47,18 @@ function definitionProblems(cluster: string, { hasStatus, schema }: Definition):
       ];
 }
 
-/** With `hasEntries`, the namespaces are listed even if there is no resource. */
+/** Pass `needsNamespaces` to list them even if no resource is found: their labels decide the grants of stored entries. */
 export async function surveyCluster(
   client: Cluster,
   cluster: string,
-  hasEntries: boolean = false,
+  needsNamespaces: boolean = false,
 ): Promise<Result<Surveyed>> {
   const before = await readDefinition(client, cluster);
   if (before.kind === 'unknown') return before;
   const resources = /* guard: resource-list */ await client.listResources();
   if (resources.kind === 'unknown') return resources;
-  const namespaces = hasEntries || resources.value.length > 0 ? await client.listNamespaces() : found([]);
+  const namespaces =
+    needsNamespaces || resources.value.length > 0 ? await client.listNamespaces() : found([]);
   if (namespaces.kind === 'unknown') return namespaces;
   // Deleting a CRD deletes its resources first. The list counts only if the same CRD stood all along.
   const after = await readDefinition(client, cluster);
