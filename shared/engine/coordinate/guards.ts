@@ -31,7 +31,10 @@ function openGuards({ declarations, unit }: Subject, { revisions, reports }: Uni
   return hasContent && hasPassed ? [] : guards;
 }
 
-/** A later report counts no current copy if its cluster is out of reach, or the last good version cannot be read. */
+/**
+ * Remembers that some copy took the newest revision. A later report may not show this, if its cluster is out of reach
+ * or the last good version cannot be read.
+ */
 export function noteTaken(record: UnitRecord): UnitRecord {
   const [newest, ...older] = record.revisions;
   const isTaken = Object.values(record.reports).some(
@@ -52,7 +55,7 @@ function shapeOfCopies({ revisions: [newest], reports }: UnitRecord): Shape | un
   return hasCopies ? newest.shape : undefined;
 }
 
-/** Other sources, or a template's defaults, would fill the gap that an emptied source leaves. */
+/** Checks each source by itself, since other sources or a template's defaults could hide that one was emptied. */
 function emptiedSource(unit: Unit, before: Shape | undefined, { parts = [] }: Content): Problem | undefined {
   return parts
     .map((data, index) => {

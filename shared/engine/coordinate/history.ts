@@ -59,7 +59,7 @@ function withAuthors(revisions: readonly PastRevision[], writes: readonly Source
   });
 }
 
-/** Such a job has something to record, even if its change was seen long ago. */
+/** Whether the job names an author that the history lacks. If so it must run, even if its change was seen long ago. */
 export function namesNewAuthor(record: UnitRecord, job: CoordinateJob): boolean {
   const { revisions, writes } = historyOf(record);
   const isNew = (write: SourceWrite): boolean =>
@@ -84,7 +84,7 @@ function withArrival(
   const [before, report] = [stored?.reports[cluster], record.reports[cluster]];
   if (!past.hasContent || completedAt(report) !== past.revision || completedAt(before) === past.revision)
     return past;
-  // Copies that are guarded one by one may differ, so that one speaks for no other.
+  // While guards are checked copy by copy, copies may differ, so an unchanged witness says nothing of the others.
   const isAlike = record.revisions.find(({ sequence }) => sequence === past.revision)?.guards.length === 0;
   const isUntouched =
     isAlike &&

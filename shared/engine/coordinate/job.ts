@@ -143,10 +143,11 @@ export async function coordinate(job: CoordinateJob, ports: EnginePorts): Promis
   if (!declarations || !unit || /* guard: paused-unit */ unit.paused) return;
   const subject = { ports, declarations, unit, job };
   const stored = ownRecord(declarations, unit, item?.body);
-  // The two were not read at one instant, and an older declaration must never become a newer revision.
+  // The record is newer than the head that was read. Try again, or an older declaration would become a newer revision.
   if (stored && stored.generation > unit.generation) return ports.queue.send([job]);
   if (item && stored && isCovered(subject, stored)) return flushOutbox(subject, item);
-  // Copies may hold what was read up to the deploy, under another name or with a table that is now lost.
+  // Wait out the lag after a deploy that changes the sources. The copies may exist already, under another name or from
+  // before the table was lost, and a lagging read could be older than they are.
   const waitMs = unit.generation + lagMsOf(subject) - ports.now();
   if (lagMsOf(subject) > 0 && waitMs > 0 && !sameJson(stored?.revisions[0].spec.sources, unit.spec.sources))
     return ports.queue.sendLater(job, waitMs);

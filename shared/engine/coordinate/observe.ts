@@ -28,7 +28,7 @@ export const lagMsOf = ({ ports, declarations, unit }: Subject): number =>
 export const versionsOf = (all: readonly SourceVersion[]): SourceVersion[] =>
   all.map(({ id, version, address, gone }) => ({ id, version, address, gone }));
 
-/** A hint that a read may not show yet is worth another read, unless the version that it named has been seen. */
+/** A lagging read may not show the hinted change yet, so plan another, unless the hinted version was already seen. */
 function awaitHint(
   subject: Subject,
   open: SourceState['awaited'],
@@ -84,7 +84,7 @@ export async function observe(subject: Subject, previous: UnitRecord | undefined
       const client = ports.source(source.kind, declarations);
       const known = before?.accepted.find(({ id, pin }) => id === source.id && pin === source.pin);
       const read = await client.observe(source);
-      // Only a source that can take its copies along is worth the further reads.
+      // Tracing costs more reads, so do it only if deleting the source would delete its copies.
       const traced =
         read.kind === 'found' && unit.spec.onSourceDeleted === 'delete'
           ? await client.trace?.(source, known, read.value)
@@ -124,8 +124,8 @@ export const isCertain = ({ problems, accepted, refused, undecidedUntil }: Sourc
   problems.length === 0 && !refused && undecidedUntil === undefined && !accepted.some((it) => it.unconfirmed);
 
 /**
- * After a deploy, copies may hold what someone else read up to that moment, and events may have been ignored.
- * So the source needs one read that is too late to lag behind the deploy.
+ * Before a deploy, another writer may have put a newer value in the copies, and events may have been ignored. So the
+ * source is read once more, late enough that a lagging read cannot predate the deploy.
  */
 export function confirmDeploy(subject: Subject, source: SourceState, isRedeclared: boolean): SourceState {
   const { confirmed } = source;
@@ -133,7 +133,7 @@ export function confirmDeploy(subject: Subject, source: SourceState, isRedeclare
   const lagMs = lagMsOf(subject);
   const begun = confirmed?.generation === generation ? confirmed : undefined;
   if (begun && begun.dueAt === undefined) return source;
-  // A head can be written well after the time in it, so the wait for a recent one counts from our first sight of it.
+  // A deploy may write the head long after the time in it, so for a recent deploy, wait from when we first saw it.
   const isLate = lagMs === 0 || source.observedAt >= (begun?.dueAt ?? generation + LONGEST_DEPLOY_MS + lagMs);
   if (isLate && isCertain(source)) return { ...source, confirmed: { generation } };
   const isAsked = isRedeclared || subject.job.cause === 'confirm' || confirmed?.dueAt !== undefined;

@@ -1,4 +1,4 @@
-// What a unit hears from the jobs that run in its clusters.
+// Brings the results of a unit's `deliver` and `prune` jobs into its record.
 import type { Job } from '../../model/job.js';
 import type { DeliveryRecord, UnitRecord } from '../../model/records.js';
 import { pruneKey, readEach } from '../../state/records.js';
@@ -9,7 +9,7 @@ import { notYetRemoved } from '../status/unit.js';
 import type { Subject } from './observe.js';
 
 const LEAVING_POLL_MS = { least: 1000, most: 300_000 };
-/** As with retries, only the sweep looks again after a day. */
+/** Polling stops after a day, as retries do. Then only the sweep checks. */
 const LEAVING_PATIENCE_MS = 86_400_000;
 
 /** Copies the news of one cluster into the record, and drops the reports that no longer count. */
@@ -51,7 +51,10 @@ export async function takeUpReports(
   };
 }
 
-/** Asks for a `prune` where the unit is leaving, and gives the time to look again. One that finds nothing tells nobody. */
+/**
+ * Enqueues a `prune` in each cluster that the unit is leaving, and returns when to check on it. The unit must poll,
+ * because a `prune` that finds nothing sends no report.
+ */
 export async function awaitPrunes(
   { ports, declarations, unit }: Subject,
   { leaving = [] }: UnitRecord,

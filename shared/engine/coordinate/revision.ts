@@ -29,7 +29,7 @@ interface Situation extends Subject {
   readonly versions: readonly SourceVersion[];
 }
 
-/** A new version may not be readable at once, and a deletion takes two reads to believe. */
+/** This is only pending at first: a new version may not be readable at once, and a deletion needs a second read. */
 export const versionMissing = (subject: string, attempts: number): Problem =>
   attempts < PATIENT_ATTEMPTS
     ? pending(subject, 'The source changed while it was being read.')
@@ -127,7 +127,7 @@ async function decideOnContent(situation: Situation, content: Content): Promise<
     const equivalent = sameJson(last.sources, versions) ? undefined : versions;
     return { source: decided(source), newest: { ...last, equivalent, shape } };
   }
-  // An idle write leaves a held change the same change, so that its approval still counts.
+  // A write that leaves the content as it was keeps the held change's id, so that its approval still counts.
   const { refused } = source;
   const held = refused && (await isIdleSince(situation, refused.sources, candidate)) ? refused : undefined;
   if (held && stillStands(situation, held))
@@ -145,7 +145,7 @@ async function decideOnContent(situation: Situation, content: Content): Promise<
   };
 }
 
-/** Whether the revision was made from these very versions, and knows what a later change is to be judged by. */
+/** Whether the revision was made from these versions, and has the shape that the next change is compared with. */
 export const standsFor = (revision: Revision, versions: readonly SourceVersion[]): boolean =>
   revision.hasContent && revision.shape !== undefined && sameJson(latestVersions(revision), versions);
 

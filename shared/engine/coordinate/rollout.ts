@@ -11,7 +11,7 @@ import { isComplete } from '../status/unit.js';
 import { isCertain } from './observe.js';
 import { fullRound } from './rounds.js';
 
-/** One change that arrives during a rollout starts it again, and that is still in order. */
+/** A change during a rollout starts it again, so a rollout counts as stalled only after twice its soaks and timeouts. */
 const EXPLAINED_ROLLOUTS = 2;
 
 interface Wave {
@@ -37,7 +37,10 @@ const isLastWave = (waves: readonly Wave[], { wave }: Rollout): boolean =>
 
 const hasNothingToDeliver = (revision: Revision): boolean => !revision.hasContent && !isWithdrawn(revision);
 
-/** A unit that wants no new copy would pass every wave untested. So its value is given up, and starts again if it returns. */
+/**
+ * Ends the rollout of a unit that wants no new copy, since it would pass every wave untested. Its value is dropped,
+ * and rolls out from the first wave if the source returns.
+ */
 export function abandonRollout(record: UnitRecord, waves: readonly Wave[]): UnitRecord {
   const [newest] = record.revisions;
   if (isLastWave(waves, record.rollout) || isWithdrawn(newest)) return record;
@@ -48,7 +51,7 @@ export function abandonRollout(record: UnitRecord, waves: readonly Wave[]): Unit
   };
 }
 
-/** What lasts from one wave, or one revision, to the next. */
+/** Starts a wave's clock, and carries over the times that span waves and revisions. */
 export const startWave = (wave: number, now: number, before?: Rollout): Rollout => ({
   wave,
   startedAt: now,
@@ -63,14 +66,14 @@ function release(record: UnitRecord, waves: readonly Wave[], now: number): UnitR
   const reached = clustersIn(waves.slice(0, record.rollout.wave + /* guard: open-waves */ 1)).map(
     ({ name }) => name,
   );
-  // A revision that writes nothing needs no gate, but must not displace an older one that still can.
+  // A revision with nothing to write skips the waves, but only for clusters that have no older revision to serve.
   const unserved = hasNothingToDeliver(newest) ? all.filter((name) => !releasedTo(record, name)) : [];
   const open = new Set([...newest.clusters, ...reached, ...unserved]);
   const stillServed = (revision: Revision): Revision => ({
     ...revision,
     clusters: all.filter((name) => !open.has(name) && revision.clusters.includes(name)),
   });
-  // A cluster that joins an open wave gets that wave's whole timeout and soak, unless none is left to protect.
+  // A cluster that joins an open wave restarts that wave's timeout and soak, unless no later cluster is waiting.
   const joined = waves.findIndex(({ clusters }) =>
     clusters.some(({ name }) => !newest.clusters.includes(name)),
   );
@@ -134,7 +137,7 @@ export function advanceRollout(
       times: [],
     };
   }
-  // A revision with nothing to deliver proves nothing. That, or a failing source, has its own alarm and is no stall.
+  // Do not advance with nothing to deliver, or with a failing source. Each has its own alarm, so neither is a stall.
   if (hasNothingToDeliver(newest) || source.refused || source.problems.some(isFailure))
     return { record: { ...released, rollout: { ...released.rollout, heldSince: undefined } }, times: [] };
 

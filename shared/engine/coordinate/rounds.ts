@@ -23,7 +23,7 @@ export function addRequest(rounds: Rounds, request: Request | undefined, now: nu
   };
 }
 
-/** `revision` is known to stand for the source as it was at `seenAt`, so it answers whoever asked before then. */
+/** Gives `revision` as the answer to each request from before `seenAt`, when it was known to match the source. */
 export const answerRequests = (rounds: Rounds, revision: number, seenAt: number): Rounds => ({
   ...rounds,
   requests: rounds.requests.map((it) =>

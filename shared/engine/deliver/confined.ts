@@ -10,7 +10,10 @@ import { inParallel, WRITE_CONCURRENCY } from '../parallel.js';
 import { spelledNamespaces } from '../placement.js';
 import { nameInSlot, slotPrefix } from './places.js';
 
-/** Undefined if some target chooses its namespaces by a glob or by labels alone. With `name`, of the targets that give it. */
+/**
+ * The namespaces that the targets name, or undefined if one uses a glob or only labels. With `name`, only the targets
+ * that give that copy name count.
+ */
 export function namespacesSpelledBy(targets: readonly UnitTarget[], name?: string): string[] | undefined {
   const names = targets
     .filter((target) => (name ?? target.name) === target.name)
@@ -21,8 +24,8 @@ export function namespacesSpelledBy(targets: readonly UnitTarget[], name?: strin
 const isDenied = ({ code }: Problem): boolean => /* guard: denied-namespace */ code === 'Forbidden';
 
 /**
- * A place has no right until the manifests are applied again, and must hold up no other. So one whose list is
- * denied is left out. That shows no absence: each wanted place that a list lacks is then looked up again.
+ * Joins the lists, and leaves out those that were denied: a namespace may lack its rights until the manifests are
+ * applied again, and must not hold up the others. A wanted copy that no list has is then read by name.
  */
 function allowed<T>(lists: readonly Result<T[]>[]): Result<T[]> {
   const failure = lists.find((it) => it.kind === 'unknown' && !isDenied(it.problem));

@@ -1,4 +1,4 @@
-// What others must hear of a pass.
+// The events and jobs that follow a pass.
 import type { SecretcastEvent } from '../../model/events.js';
 import type { Edit, Job } from '../../model/job.js';
 import { qualifiedName, type StringMap } from '../../model/kubernetes.js';
@@ -26,8 +26,8 @@ function repairEvent(
 }
 
 /**
- * A copy that is made again may be in a namespace that was, so that counts only if an event said who deleted it,
- * or a watch would have told of the namespace's end.
+ * One event for each repaired copy. A copy may also be missing because its namespace was recreated. So creating it
+ * counts as a repair only if an event said who deleted it, or if a watch would have reported the namespace's deletion.
  */
 export const repairEvents = (
   pass: Pass,
@@ -60,7 +60,7 @@ export function namedRepairEvents(assignment: Assignment, edits: readonly Edit[]
   });
 }
 
-/** Only a change calls for `prune`. It has retries of its own, so the two cannot keep waking each other. */
+/** Enqueues `prune` only when the unwanted copies change. It retries by itself, so the two jobs cannot loop. */
 export function pruneJobs({ ports, cluster, record, item }: Assignment, places: StringMap): Job[] {
   const before = item?.body.places ?? {};
   const hasHolds = cluster.name in record.pruneProblems;

@@ -1,4 +1,5 @@
-// Delivers the released revision of one unit to one cluster, and records the outcome. It deletes and restarts nothing.
+// Delivers the released revision of one unit to one cluster, and records the outcome. It restarts nothing, and deletes
+// a copy only to replace it.
 import { earliestExpiry } from '../../content/expiry.js';
 import type { EnginePorts } from '../../model/engine-ports.js';
 import type { DeliverJob, Job } from '../../model/job.js';
@@ -65,7 +66,8 @@ async function run(job: DeliverJob, assignment: Assignment): Promise<Ending> {
     targets: isWithdrawn(revision) ? [] : targetsIn(revision.spec, cluster),
     namespace: part ?? soleNamespace(assignment),
     known,
-    // In a pass that goes on where time ran out, writes that failed wait for the retry, so that they starve no other.
+    // When a pass continues after its time ran out, failed writes wait for their retry, so that untried ones get a
+    // turn.
     earlierFailure(place) {
       const state =
         job.cause === 'continue'
@@ -96,8 +98,8 @@ async function run(job: DeliverJob, assignment: Assignment): Promise<Ending> {
 }
 
 /**
- * The job for a relabelled namespace asks its copies who selected it before. It cannot see one that was still being
- * created, so a pass that brought a copy to a namespace looks at the labels once more.
+ * Whether a namespace was relabelled while this pass put a copy in it. The `namespace` job finds the units concerned
+ * by their copies, so it misses one whose copy was still being created.
  */
 async function mayHaveMissedLabels({ pass, scope, result }: Ending): Promise<boolean> {
   const before = pass.item?.body.places ?? {};
@@ -116,7 +118,7 @@ async function mayHaveMissedLabels({ pass, scope, result }: Ending): Promise<boo
 /** The jobs that may end what the pass left unfinished. */
 function jobsToFinish({ pass, result, isSourceUnread }: Ending): Job[] {
   const { ports, declarations, unit, cluster, goneSiblings } = pass;
-  // Our own writes cause no event, and a member that is gone may have lost its copies to this one.
+  // This pass may have taken over the copies of a sibling whose source is gone. Our writes cause no event, so wake it.
   const predecessors = result.outcomes.some(wasWritten)
     ? [...goneSiblings].flatMap((id) => declarations.units.get(id) ?? [])
     : [];

@@ -17,7 +17,7 @@ import type { Failure, Pass, Situation } from './types.js';
 /** Whether the copy's keys were chosen as they are now. Without the mark that says so, its source stands in. */
 function hasSameRecipe(pass: Pass, live: LiveSecret): boolean {
   const { declarations, unit, revision, origin, goneSiblings } = pass;
-  // A member that succeeds another was not chosen by an edit.
+  // The copy came from a sibling whose source is gone. Nobody edited the declaration, so lost keys are still guarded.
   if (goneSiblings.has(unitId(unit.replication, live.annotations[ANNOTATION.source]))) return true;
   const { recipe } = originOn(live);
   // This runs for each copy of a rotation, so the usual case computes no digest.
@@ -66,7 +66,10 @@ function refusalBy(pass: Pass, copy: LiveSecret, content: Content): Failure | un
   return problem && { state: 'failed', problem, isRefusal: true };
 }
 
-/** A bad change shares no key with what was merged under the old name, so it would pass beside those keys. */
+/**
+ * Checks a first merge against the keys that a removed or renamed replication left in the object. A bad change may
+ * overlap none of them, and would otherwise be written beside them unchecked.
+ */
 export const firstMergeFailure = (pass: Pass, own: LiveSecret, content: Content): Failure | undefined =>
   (own.mergedKeys?.length === 0 ? pass.store.neighbours(own) : [])
     .filter((copy) => !pass.declarations.unitOf(copy))

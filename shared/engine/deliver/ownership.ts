@@ -73,7 +73,7 @@ export function placeProblem(
   return conflict(subject, cause, 'Give the copy another name, or leave this namespace out.');
 }
 
-/** Two members that want one free name both go without, since nothing says which is meant. */
+/** If two members want the same free name, neither gets it, since nothing says which is meant. */
 export function collisionProblem(
   claimant: Claimant,
   namespace: Namespace,

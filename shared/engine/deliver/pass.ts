@@ -107,7 +107,7 @@ async function convergeAll(
       const prepared = await inParallel(batch, prepare);
       const fence = pass.newFence();
       for (const work of prepared) yield () => work(fence);
-      // The next slice reads the later pages, and with large values they are most of the work.
+      // Leave the later pages to the next job: with large values, reading them is most of the work.
       if (scope.isStopped()) return;
     }
   }
@@ -162,7 +162,7 @@ async function updateExisting(
   };
 }
 
-/** Looks before it creates: a blind create would send the value to a server that can only refuse it. */
+/** Reads before it creates: a blind create would send the value to a server that can only refuse it. */
 async function findOccupants(pass: Pass, missing: readonly Wanted[]): Promise<Placement[]> {
   const { store } = pass;
   async function ofOneName(places: readonly Wanted[], name: string): Promise<Placement[]> {

@@ -1,4 +1,4 @@
-// The mark that asks for a restart goes with a copy that is deleted, so while it is replaced the table remembers.
+// Deleting a copy loses its restart mark. So while a copy is being replaced, the table records that a restart is due.
 import { read, replacingKey, write } from '../../state/records.js';
 import type { Assignment } from './assignment.js';
 

@@ -21,7 +21,7 @@ function creationAt(
   isSameData: boolean,
 ): { creation: Omit<MarkedChange, 'at'>; kept?: MarkedChange[] } {
   const key = keyOf(place);
-  // Pods would show this too, but they may not be listed.
+  // The pods' start times would show the replacement too, but we may lack the right to list pods.
   if (replacements.places.has(key))
     return { creation: { cause: isSameData ? 'repair' : 'change', isDue: true } };
   const { places, restarts } = item?.body ?? {};
@@ -42,7 +42,10 @@ function unmarkedChange(live: LiveSecret, at: number): MarkedChange | undefined 
   return { cause: landedAt > live.createdAt ? 'repair' : 'create', at, landedAt };
 }
 
-/** A later change never replaces a gap in the mark. Gaps would pile up, so they go once no pod is awaited. */
+/**
+ * A `restore` entry records a time when the copy was missing. No later change replaces it, so drop such entries once
+ * no pod is awaited, or they would pile up.
+ */
 function withoutSettledGaps({ item }: Pass, live: LiveSecret, known: MarkedChange[]): MarkedChange[] {
   const restarts = item?.body.restarts;
   const isSettled = restarts && !awaitsPodsIn(restarts, live) && !hasRestartDue(live);
@@ -50,7 +53,7 @@ function withoutSettledGaps({ item }: Pass, live: LiveSecret, known: MarkedChang
 }
 
 function dueMarks(mark: string, change: MarkedChange): Marks {
-  // A first copy needs no second write to take a mark off: its delivery's record shows that it is new.
+  // A first copy gets no restart-due mark, which saves the write that removes it. Its delivery record shows it is new.
   const due = change.cause === 'create' ? undefined : new Date(change.at).toISOString();
   return {
     [ANNOTATION.changes]: mark,
@@ -87,7 +90,7 @@ function marksFor(
       [ANNOTATION.changes]: formatChanges([unmarked]),
       [ANNOTATION.repairRestartDue]: new Date(at).toISOString(),
     };
-  // Any write moves the copy's own times, so those that it gave for each change are written out.
+  // A change with no `landedAt` is dated by the copy's last write. This write moves that time, so store the dates.
   return isWritten && marked.length > 0 ? { [ANNOTATION.changes]: formatChanges(marked) } : {};
 }
 

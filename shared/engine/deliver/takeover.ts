@@ -6,7 +6,9 @@ import type { Problem } from '../../model/problem.js';
 import type { Unit } from '../../model/unit.js';
 import { wantsCopy } from '../placement.js';
 
-/** The replication in its marks comes first. */
+/**
+ * Whether the unit may take over a copy from under a former name. The replication in the copy's marks has first claim.
+ */
 export function mayInherit(declarations: Declarations, found: FoundCopy, unit: Unit): boolean {
   const { replication, policy } = unit;
   const holder = found.copy.labels[LABEL.replication] ?? '';
@@ -41,7 +43,7 @@ export function restoreProblem(
 
 const MAX_NAMED = 5;
 
-/** By then a deploy has taken over all that it can. */
+/** How long after a deploy every possible takeover should be done. */
 const TAKEOVER_MS = 240_000;
 
 function copiesLeft(copies: readonly FoundCopy[], why: string, fix: string): Problem[] {
@@ -59,7 +61,7 @@ const isUnwanted = (declarations: Declarations, found: FoundCopy): boolean =>
   !declarations.unitsNaming(found.copy.name).some(({ spec }) => wantsCopy(spec, found)) &&
   declarations.undecidedAbout(found).length === 0;
 
-/** They are not ours until they are taken over, so nothing deletes them. */
+/** Reports unwanted copies from under a former name. They are not ours until taken over, so nothing deletes them. */
 export const leftoverNotices = (declarations: Declarations, former: readonly FoundCopy[]): Problem[] =>
   copiesLeft(
     former.filter((found) => isUnwanted(declarations, found)),

@@ -19,7 +19,7 @@ export function chooseWitness(pass: Pass, outcomes: readonly Outcome[], places: 
   return chosen && { ...chosen.place, version: versionOf(chosen.version) };
 }
 
-/** A webhook may have changed what was written, so a copy speaks for its revision only once it was read back. */
+/** Reads a new witness back before it is trusted, since an admission webhook may have changed what was written. */
 export async function checkWitness(pass: Pass, witness: Witness): Promise<Witness> {
   const { ports, declarations, spec, store } = pass;
   const isNeeded = spec.sources.some(({ kind }) => ports.source(kind, declarations).hasIdleWrites);

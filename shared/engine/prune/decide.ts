@@ -51,7 +51,7 @@ export function unitsConcerned(declarations: Declarations, found: FoundCopy): Un
   return [...(owner ? [owner] : []), ...newOwnersOf(declarations, found)];
 }
 
-/** A narrower selector or a deletion is a revision too, and waits for its wave. */
+/** The claim in a cluster that the newest revision has not reached. Deselecting and deleting wait for their wave too. */
 function claimBehindWave(unit: Unit, released: Revision | undefined, found: FoundCopy): Claim {
   if (released && isWithdrawn(released)) return 'later';
   if (wantsCopy(unit.spec, found) || (released && wantsCopy(released.spec, found))) return 'wants';
@@ -73,7 +73,10 @@ function claimOf(unit: Unit, record: UnitRecord | undefined, found: FoundCopy): 
   return isItsSource ? 'keeps' : 'none';
 }
 
-/** The source's cluster is newer than the copy's data, and no record saw the source in it, so it may never have been there. */
+/**
+ * Whether the source's cluster was rebuilt after the copy was written, and the source was never seen in the new one.
+ * Its absence then does not prove that someone deleted it.
+ */
 const isDeletionUnproven = (record: UnitRecord | undefined, { copy }: FoundCopy): boolean =>
   record !== undefined &&
   record.source.accepted
@@ -101,7 +104,7 @@ function hasTakenItsKeys(unit: Unit, record: UnitRecord, found: FoundCopy): bool
   const hasHadValue = newest.hasContent || newest.shape !== undefined;
   if (!hasHadValue || report?.revision !== newest.sequence || report.problems.some(isTransient)) return false;
   const here = report.problems.filter(({ subject }) => subject === targetOf(cluster.name, copy));
-  // A report lists only some problems, and one that it leaves out is likely to be as those are.
+  // A report lists only some problems. If this place's may have been left out, assume that it is like the listed ones.
   const mayBeLeftOut =
     here.length === 0 &&
     report.copies - report.current > report.problems.length &&

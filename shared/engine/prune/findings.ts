@@ -36,7 +36,10 @@ function removalProblem({ judged, write }: Removal): Problem | undefined {
 const waitProblem = (it: Judged): Problem | undefined =>
   it.decision.kind === 'wait' && it.decision.cause ? pending(subjectOf(it), it.decision.cause) : undefined;
 
-/** Not every copy that stays has a problem of its own, and its pods must still keep restarts from being complete. */
+/**
+ * The copy's owner, if it restarts workloads and has left this cluster. Its restarts are not complete while the copy
+ * stays, even if the copy has no problem of its own.
+ */
 function leavingOwner(declarations: Declarations, { cluster, copy }: Judged): UnitId[] {
   const unit = declarations.unitOf(copy);
   return unit?.spec.restart && !unit.paused && targetsIn(unit.spec, cluster).length === 0 ? [unit.id] : [];

@@ -37,7 +37,7 @@ interface Situation {
 
 export const DRAIN_PREFIX = 'drain-';
 
-/** Nothing new comes to a drained cluster, so until the next deploy one id can stand for all of a holder's copies. */
+/** A drained cluster gets no new copies, so until the next deploy one id can approve all of a replication's deletes. */
 export const drainIdOf = ({ generation }: Declarations, found: Deletion): string =>
   `${DRAIN_PREFIX}${generation}-${digestOf([found.decision.budget, holderName(found)])}`;
 

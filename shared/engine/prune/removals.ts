@@ -34,7 +34,7 @@ function apply({ store, copy, decision }: Judged): Promise<Write> {
     annotations: {
       ...copy.annotations,
       ...spec.marks,
-      // The new owner may never fill it, so a `keep` stands until its first write.
+      // Keep `on-removed: keep` until the new owner first writes the copy, since it may never do so.
       ...(copy.annotations[ANNOTATION.onRemoved] !== 'keep' && { [ANNOTATION.onRemoved]: onRemovedOf(spec) }),
       ...(hasRestartDue(copy) && { [ANNOTATION.handedOver]: 'true' }),
       ...(policy.sourceMayGo && { [ANNOTATION.source]: sourceMarkOf(spec) }),

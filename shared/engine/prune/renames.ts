@@ -23,7 +23,8 @@ function successorsAmong(declarations: Declarations, all: readonly Judged[]): (f
     const needsRoom = (unit: Unit): boolean => wantsCopy(unit.spec, found) && lacks(unit, keyOf(copy));
     if (copy.mergedKeys && declarations.unitsNaming(copy.name).some(needsRoom)) return [];
     const owner = declarations.unitOf(copy);
-    // Its replication may have been renamed too. One that was declared before this data came is only a neighbour.
+    // The replication may have been renamed too. Only a unit declared after the copy's last change can be its new
+    // name.
     const renamed = (bySource.get(copy.annotations[ANNOTATION.source]) ?? []).filter(
       ({ generation }) => generation > Number(copy.annotations[ANNOTATION.revision]),
     );

@@ -4,7 +4,7 @@ import { ANNOTATION, hasRestartDue } from '../../model/marks.js';
 import { formatChanges, type MarkedChange, parseChanges } from '../../state/changes-mark.js';
 import { timeOf, WRITE_DELAY_MS } from './stamps.js';
 
-/** Past this, the changes are merged into one of every key. */
+/** A longer mark is collapsed into a single change of all keys. */
 const MAX_MARK_LENGTH = 8192;
 
 export type Change = MarkedChange & { readonly landedAt: number };
@@ -32,7 +32,10 @@ export function changesOn(copy: SecretMetadata, now: number): Change[] {
   }));
 }
 
-/** What the latest change does not cover of an earlier one. A repair, being rationed, never covers a `change`. */
+/**
+ * The part of an earlier change that the latest does not replace. A repair never replaces a `change`, because restarts
+ * for repairs are rationed.
+ */
 function remainderOf(earlier: MarkedChange, latest: MarkedChange): MarkedChange[] {
   if (isRepair(latest) && earlier.cause === 'change') return [earlier];
   if (!latest.keys) return [];

@@ -38,7 +38,7 @@ function stateOf(
   return situation.pods && !postponed.has(consumer.namespace) ? 'fresh' : 'unknown';
 }
 
-/** What is known of the namespaces that were not looked at stays. */
+/** Keeps the earlier records of the namespaces that this run did not check. */
 function withConsumers(
   before: RestartState,
   seen: readonly ConsumerRecord[],
@@ -66,7 +66,7 @@ function stampsAfter({ situation: { remembered, now }, consumers }: Run, isSettl
   return Object.fromEntries([...earlier, ...seen].slice(-MAX_REMEMBERED_STAMPS));
 }
 
-/** The latest change, as one of every key. It errs towards calling a pod stale. */
+/** The latest change, treated as a change of all keys. It errs towards calling a pod stale. */
 const briefMark = (changes: readonly MarkedChange[]): string =>
   formatChanges(
     changes
