@@ -25,7 +25,7 @@ export function writeOf(
   }
 }
 
-/** Stands for whatever a watch may have missed. A write to a namespace that has no name calls for a sweep. */
+/** Synthetic writes that cover whatever a watch may have missed. A namespace write with no name causes a sweep. */
 export function missedWrites(deployment: Deployment, name: string, watch: Watch, at: number): ClusterWrite[] {
   const cluster = activeCluster(deployment, name);
   if (!cluster) return [];

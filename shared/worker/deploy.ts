@@ -26,7 +26,7 @@ type DeployPorts = Pick<Ports, 'table' | 'queue' | 'now' | 'randomId'>;
 
 /** As many as fit in the function's two minutes. A record that is left behind is never used again. */
 const MAX_DELETED_RECORDS = 20_000;
-/** The copies of those that were removed earlier have long been released. */
+/** Older names are dropped from `keptOnRemoval`, since their copies have long been released. */
 const MAX_KEPT_NAMES = 2000;
 
 /** Whether the replication means the same under both configs. A cluster that it only gains needs no new generation. */
@@ -144,7 +144,10 @@ const recordKeys = (deployment: Deployment): string[] => [
   ),
 ];
 
-/** `used` has the keys of every head that a try saw, since a try that seemed to lose may have landed. */
+/**
+ * Points the head at the config. `used` collects the keys of every head that any attempt saw, because a write that
+ * seemed to lose may have landed.
+ */
 async function flipHead(
   ports: DeployPorts,
   config: Config,
@@ -153,7 +156,8 @@ async function flipHead(
   const after = await records.update(ports, records.headKey, async (head) => {
     const [old] = await records.read(ports.table, head ? [head.snapshotKey as records.Key<Snapshot>] : []);
     const snapshotKey = await storeSnapshot(ports, snapshotAfter(head, old?.body, config));
-    // Once the head has moved, a job may delete the snapshots that the old deployment is read from.
+    // Load the old deployment now: once the head moves, a job may delete its snapshots. This can fail if a roster or
+    // registry is lost, which is why `old` is read separately.
     const before = head && (await readDeployment(ports.table).catch(() => undefined));
     const replaced = [...(head ? snapshotKeysOf(head) : []), ...(before ? recordKeys(before) : [])];
     for (const key of [snapshotKey, ...replaced]) used.add(key);

@@ -11,7 +11,8 @@ export async function renewDeployed(ports: RenewalPorts & Pick<Ports, 'table' | 
   const deployment = await readDeployment(ports.table);
   if (!deployment) return;
   const renewals = await renewTokens(ports, deployment.config.name, ecrTokens(deployment.config));
-  // A renewal is announced by its event. If that is lost, a copy would expire unnoticed unless there is a sweep.
+  // Poll the readers of tokens that were not renewed this time. If an earlier renewal's event was lost and there is no
+  // sweep, their copies would expire unnoticed.
   const kept = new Set(renewals.filter(({ isRenewed }) => !isRenewed).map(({ spec }) => tokenId(spec)));
   const readers = activeIn(deployment)
     .flatMap(({ units }) => units)

@@ -74,7 +74,7 @@ export function dispatch(job: Job, ports: DeploymentPorts): Promise<void> {
 export async function runJob(job: Job, untraced: Ports): Promise<void> {
   const ports = traced(untraced, job);
   if (isRunaway(job, ports)) return;
-  // These ask whether a cluster answers now.
+  // These jobs test whether a cluster answers now, so they must ignore recorded outages.
   if (job.kind === 'check' || job.kind === 'reconnect') return dispatch(job, enginePorts(ports));
   const { cluster, noteHead } = watchForOutages(ports);
   const engine = enginePorts({ ...ports, cluster });

@@ -79,7 +79,7 @@ function followUps({ deployment, survey, previous }: Found, stale: ReadonlySet<s
     const entry = deployment.tenants.get(replication);
     const runs = isRunning(deployment, replication);
     if (!entry || (runs && entry.generation > announced)) return [];
-    // `coordinate` keeps the status of a running unit true, but knows nothing of an edit that changed none of it.
+    // `coordinate` reports a running unit's status, but does not run for an edit that leaves the unit as it was.
     const isRefusalShown = status.conditions?.some(({ reason }) => reason === 'NotGranted') ?? false;
     const isRefused = entryProblems(deployment.config, entry).some(({ code }) => code === 'NotGranted');
     const isReported =
@@ -87,7 +87,8 @@ function followUps({ deployment, survey, previous }: Found, stale: ReadonlySet<s
       status.observedGeneration === entry.resourceGeneration &&
       isRefusalShown === isRefused;
     if (!isReported) return [{ kind: 'report', replication }];
-    // The next sweep is the retry. Retries of its own would overlap with that sweep's.
+    // A running unit's report starts with its attempts used up, so the next sweep is its only retry and the two never
+    // overlap. A resource whose unit is not running keeps the usual retries.
     return stale.has(replication)
       ? [{ kind: 'report', replication, attempts: runs ? MAX_REPORT_ATTEMPTS : 0 }]
       : [];
@@ -138,7 +139,7 @@ async function surveyOf(
   const hasEntries = registry !== undefined && registry.keys.length > 0;
   const surveyed = await surveyCluster(client, cluster, hasEntries);
   if (surveyed.kind === 'found' || !hasEntries) return surveyed;
-  // A revocation by the namespaces alone needs an approval, so a passing fault gets one retry first.
+  // Without the resources, a revoked grant's deletes need an approval. So retry a transient fault once before that.
   const isFirstFault = isTransient(surveyed.problem) && !previous?.attempts;
   return isFirstFault ? surveyed : surveyNamespaces(client, registry, surveyed.problem);
 }
@@ -166,7 +167,7 @@ export async function discover(job: DiscoverJob, ports: DeploymentPorts): Promis
     const updated = await updateRegistry(ports, { deployment, survey: surveyed.value, previous });
     if (!updated) return ports.queue.send([job]);
     const found = { deployment: updated.deployment, survey: surveyed.value, previous };
-    // The sweep makes up for a lost `report`. An event or a retry does not, since it would read every tenant's record.
+    // Only the sweep checks for a lost `report`, because the check reads every tenant's record.
     const stale = isScheduled(job)
       ? await findStaleStatuses(ports, found.deployment, found.survey)
       : new Set<string>();

@@ -67,7 +67,7 @@ function draftOf(
   const asked = parseResourceSpec(resource.spec, applicant, config.clusters);
   if (asked.kind === 'unknown') return refused([asked.problem]);
   const { replication, problems } = resolve(config, applicant, asked.value);
-  // Nothing granted is a mistaken edit, not a wish to have no copies.
+  // If no target is granted, take the edit as a mistake and keep the last good spec, so that no copy is deleted.
   if (!replication?.to.length) return refused(problems);
   return { ...draft, accepted: asked.value, problems: [] };
 }
@@ -113,7 +113,7 @@ const stranded = (entry: TenantEntry): Draft => ({
   accepted: entry.accepted && { ...entry.accepted, onSourceDeleted: 'keep' },
 });
 
-/** A resource that is out of sight still loses its grant with its namespace's label. */
+/** Updates the labels of an entry whose resource was not listed, so that removing a label still revokes its grant. */
 function relabelled(config: Config, draft: Draft, namespace: Namespace | undefined): Draft {
   const { labels = draft.namespaceLabels } = namespace ?? {};
   const hasSameGrants = sameJson(
