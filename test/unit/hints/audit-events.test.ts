@@ -164,7 +164,7 @@ test.each([
   ['created with a generated name', undefined, { verb: 'create' }, ['sweep hub']],
   ['created outside the globs', 'workshop', { verb: 'create' }, ['deliver ca']],
   ['relabelled', 'shop', { verb: 'patch' }, ['deliver ca']],
-  ['deleted', 'shop', { verb: 'delete' }, ['sweep hub']],
+  ['deleted', 'shop', { verb: 'delete' }, ['deliver ca', 'deliver db']],
 ])('a namespace that is %s reaches those who could care', async (_name, name, rest, expected) => {
   const event = auditEvent({ resource: 'namespaces', namespace: undefined, name }, rest);
   const jobs = await jobsReachedBy(event, { exists: rest.verb !== 'delete' });
