@@ -1,6 +1,6 @@
 // What a config does with ConfigMaps in one cluster. Its rights and its audit filter follow from this.
-import { spelledNamespaces } from '../engine/placement.js';
 import type { ClusterConfig } from '../model/cluster.js';
+import { spelledNames } from '../model/selector.js';
 import type { KubernetesSource } from '../sources/kubernetes/kind.js';
 import { copyKindOf, fixedName, isSecretSource, sourcesOf, targetsIn } from './replication.js';
 import type { Config } from './schema.js';
@@ -30,7 +30,7 @@ function copyScopes(config: Config, cluster: ClusterConfig): ConfigMapScope[] {
   return allVariants({ ...config, replications }).flatMap((replication) =>
     targetsIn(replication, cluster).map((target) => {
       const name = fixedName(replication, target);
-      const namespaces = spelledNamespaces({ ...target, name: '' });
+      const namespaces = spelledNames(target.namespaces);
       return name === undefined && namespaces ? { namespaces } : { names: [name ?? '*'] };
     }),
   );
