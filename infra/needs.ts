@@ -1,5 +1,6 @@
 // What each role has to read and reach, and in which places, worked out from the config.
 import type { Config, EksCluster } from '../shared/config/schema.js';
+import type { KindName } from '../shared/sources/kinds.js';
 import type { ParameterStoreSource } from '../shared/sources/parameter-store/kind.js';
 import type { SecretsManagerSource } from '../shared/sources/secrets-manager/kind.js';
 import type { Reach } from '../shared/model/place.js';
@@ -44,14 +45,27 @@ export const reaches = (config: Config): Reach[] => [
 
 const isDirect = ({ roleArn }: Reach): boolean => roleArn === undefined;
 
-export const workerNeeds = (config: Config): Needs => ({
-  secrets: [
-    ...config.clusters.flatMap(({ kubeconfig }) => (kubeconfig?.secret ? { name: kubeconfig.secret } : [])),
-    ...managedSources(config).filter(isDirect),
-    ...ecrTokens(config).map((spec) => ({ name: tokenSecretName(config.name, spec) })),
-  ],
-  parameters: parameterSources(config).filter(isDirect),
-  tenants: grantedGlobs(config).filter(isDirect),
-  clusters: eksClusters(config).filter(isDirect),
-  roleArns: reaches(config).flatMap(({ roleArn }) => roleArn ?? []),
+type Reads = Partial<Pick<Needs, 'secrets' | 'parameters'>>;
+
+/** What the worker reads with its own role. A new kind of source does not compile until it is listed here. */
+const readsByKind = (config: Config): Record<KindName, Reads> => ({
+  secretsManager: { secrets: managedSources(config).filter(isDirect) },
+  // The cluster's manifests grant these.
+  kubernetes: {},
+  parameterStore: { parameters: parameterSources(config).filter(isDirect) },
+  ecr: { secrets: ecrTokens(config).map((spec) => ({ name: tokenSecretName(config.name, spec) })) },
 });
+
+export function workerNeeds(config: Config): Needs {
+  const reads = Object.values(readsByKind(config));
+  return {
+    secrets: [
+      ...config.clusters.flatMap(({ kubeconfig }) => (kubeconfig?.secret ? { name: kubeconfig.secret } : [])),
+      ...reads.flatMap(({ secrets = [] }) => secrets),
+    ],
+    parameters: reads.flatMap(({ parameters = [] }) => parameters),
+    tenants: grantedGlobs(config).filter(isDirect),
+    clusters: eksClusters(config).filter(isDirect),
+    roleArns: reaches(config).flatMap(({ roleArn }) => roleArn ?? []),
+  };
+}
