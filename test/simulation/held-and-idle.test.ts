@@ -129,6 +129,15 @@ test('a rollback is no idle write, though a webhook kept the old value in the wi
   expect(prod.read('app/db')).toEqual({ pass: 'one' });
 });
 
+test('an idle write sends no receipt, though the witnesses could not be read back at first', async () => {
+  const { fleet, put, annotate } = await deployed();
+  fleet.inject({ method: 'getSecret', subject: 'app/db' }, { kind: 'fail' }, 4);
+  await put({ pass: 'two' });
+  fleet.events.length = 0;
+  await annotate();
+  expect(fleet.events).toEqual([]);
+});
+
 const hosts = (fleet: Fleet) => {
   for (const it of fleet.clusters.values()) it.putSecret('app/db', { data: { admin: 'theirs' } });
 };

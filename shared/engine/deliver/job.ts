@@ -170,8 +170,12 @@ async function conclude(ending: Ending): Promise<boolean> {
   const needsWitness = ending.part !== undefined && summary.current > 0 && !witness;
   const again = needsWitness || (await mayHaveMissedLabels(ending)) ? [retry] : [];
   await ports.queue.send([...jobsToFinish(ending), ...again, ...pruneJobs(pass, summary.places)]);
-  const wakeAt = await setTimer(ports, retry, times, { recorded: item?.body.wakeAt, fired: job.wakeAt });
-  const delivery = { ...summary, witness: await checkWitness(pass, witness), wakeAt };
+  const checked = await checkWitness(pass, witness);
+  const wakeAt = await setTimer(ports, retry, times.concat(checked.retryAt ?? []), {
+    recorded: item?.body.wakeAt,
+    fired: job.wakeAt,
+  });
+  const delivery = { ...summary, witness: checked.witness, wakeAt };
   logDelivery(ending, delivery);
   if (!(await write(ports, deliveryKey(unit.id, cluster.name), delivery, item))) return false;
   await ports.queue.send(jobsAfter(pass, delivery));

@@ -5,6 +5,9 @@ import { sameJson } from '../../state/digest.js';
 import { isToken, slotOf } from './places.js';
 import type { Outcome, Pass } from './types.js';
 
+const FIRST_RETRY_MS = 1000;
+const PATIENCE_MS = 86_400_000;
+
 type Witness = DeliveryRecord['witness'];
 
 const lastWitness = ({ item, revision }: Pass): Witness =>
@@ -20,11 +23,17 @@ export function chooseWitness(pass: Pass, outcomes: readonly Outcome[], places: 
 }
 
 /** Reads a new witness back before it is trusted, since an admission webhook may have changed what was written. */
-export async function checkWitness(pass: Pass, witness: Witness): Promise<Witness> {
-  const { ports, declarations, spec, store } = pass;
+export async function checkWitness(
+  pass: Pass,
+  witness: Witness,
+): Promise<{ witness?: Witness; retryAt?: number }> {
+  const { ports, declarations, spec, store, revision } = pass;
   const isNeeded = spec.sources.some(({ kind }) => ports.source(kind, declarations).hasIdleWrites);
-  if (!witness || !isNeeded || sameJson(lastWitness(pass), witness)) return witness;
+  if (!witness || !isNeeded || sameJson(lastWitness(pass), witness)) return { witness };
   const [content, copy] = await Promise.all([pass.content(), store.get(witness)]);
-  if (content.kind !== 'found' || copy.kind !== 'found') return undefined;
-  return content.value.byTarget || store.holds(copy.value, content.value) ? witness : undefined;
+  if (content.kind === 'found' && copy.kind === 'found')
+    return content.value.byTarget || store.holds(copy.value, content.value) ? { witness } : {};
+  // The copies are right, so a failed read is no problem to report. It is tried less often as the revision ages.
+  const ageMs = ports.now() - revision.sequence;
+  return ageMs < PATIENCE_MS ? { retryAt: ports.now() + Math.max(FIRST_RETRY_MS, ageMs) } : {};
 }
