@@ -299,12 +299,6 @@ describe.concurrent('following a rotation', () => {
       ),
     );
     expect(await scenario.copies(['canary'])).toEqual(scenario.all('v2', ['canary']));
-    const waited = await report('wait', 'sick', '--timeout', '2s');
-    expect(waited).toMatchObject({
-      code: 1,
-      timedOut: true,
-      problems: expect.arrayContaining([problem(...halted)]),
-    });
     expect(await scenario.secrets(['prod'])).toEqual(untouched);
 
     // A repair and a new namespace get what is released to their cluster, not the value that is held back.
@@ -312,6 +306,13 @@ describe.concurrent('following a rotation', () => {
     await createNamespace(prod, 'sick-new', { scenario: 'sick' });
     await scenario.expectCopies({ 'prod/sick-0': password('v1'), 'prod/sick-new': password('v1') }, ['prod']);
     expect(await restartCounts(prod, 'sick-0')).toEqual({ app: 0 });
+    // This comes after the repair, since a copy that is deleted before a wait has seen its pods restarts them.
+    const waited = await report('wait', 'sick', '--timeout', '2s');
+    expect(waited).toMatchObject({
+      code: 1,
+      timedOut: true,
+      problems: expect.arrayContaining([problem(...halted)]),
+    });
     const ofRevision = <T extends { revision: number }>(events: T[]) =>
       events.filter((it) => it.revision === revision);
     expect(ofRevision(scenario.events('Replication Completed'))).toEqual([]);
