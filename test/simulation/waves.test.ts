@@ -69,6 +69,22 @@ test('no wave opens while the newest version is held, and that is no stall', asy
   expect([prod.read('app/db'), await codes()]).toEqual([GOOD, ['ChangeHeld']]);
 });
 
+test.each(['held', 'unreadable'])(
+  'an edit of the config goes through the waves while the source is %s',
+  async (state) => {
+    const { fleet, prod, secrets, deploy } = await soaking();
+    prod.putNamespace('app2');
+    await fleet.settle(30 * MINUTE_MS);
+    expect(prod.read('app2/db')).toEqual(BAD);
+    if (state === 'held') secrets.put('db', { password: '' });
+    else fleet.inject({ method: 'describe' });
+    await fleet.sweep();
+    await deploy({ ...IN_WAVES, to: [{ ...DB.to[0]!, namespaces: ['app'] }] });
+    await fleet.settle(30 * MINUTE_MS);
+    expect([prod.read('app/db'), prod.read('app2/db')]).toEqual([BAD, undefined]);
+  },
+);
+
 test('a wave opens once its source can be read again', async () => {
   const { fleet, prod, codes } = await soaking();
   const mend = fleet.inject({ method: 'describe' });

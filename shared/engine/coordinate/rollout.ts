@@ -2,9 +2,10 @@
 import type { ClusterConfig } from '../../model/cluster.js';
 import type { Declarations } from '../../model/declarations.js';
 import { isFailure } from '../../model/notices.js';
-import type { DeliveryReport, Revision, Rollout, UnitRecord } from '../../model/records.js';
+import type { DeliveryReport, Revision, Rollout, SourceState, UnitRecord } from '../../model/records.js';
 import { selects } from '../../model/selector.js';
 import type { UnitSpec } from '../../model/unit.js';
+import { sameJson } from '../../state/digest.js';
 import { clustersOf } from '../placement.js';
 import { isWithdrawn, releasedTo } from '../revisions.js';
 import { isComplete } from '../status/unit.js';
@@ -89,6 +90,13 @@ function release(record: UnitRecord, waves: readonly Wave[], now: number): UnitR
   };
 }
 
+/** False for an edit of the config whose source versions the later waves have already. */
+const bringsValue = ([newest, ...older]: UnitRecord['revisions']): boolean =>
+  older.length === 0 || older.some((it) => !it.hasContent || !sameJson(it.sources, newest.sources));
+
+const isFailing = ({ refused, problems }: SourceState): boolean =>
+  refused !== undefined || problems.some(isFailure);
+
 type Verdict =
   { readonly kind: 'pass' | 'halt' | 'soak' | 'recheck' } | { readonly kind: 'wait'; readonly until: number };
 
@@ -138,7 +146,7 @@ export function advanceRollout(
     };
   }
   // Do not advance with nothing to deliver, or with a failing source. Each has its own alarm, so neither is a stall.
-  if (hasNothingToDeliver(newest) || source.refused || source.problems.some(isFailure))
+  if (hasNothingToDeliver(newest) || (bringsValue(revisions) && isFailing(source)))
     return { record: { ...released, rollout: { ...released.rollout, heldSince: undefined } }, times: [] };
 
   const { heldSince = now, watchedSince = heldSince } = released.rollout;
@@ -156,7 +164,7 @@ export function advanceRollout(
   const record = { ...released, rollout };
   const times = rollout.stalled || rollout.halted ? [] : [stallsAt];
   // A change that is unread, undecided or refused may be a rollback of the very value that the next wave would get.
-  if (rollout.halted || !isCertain(source)) return { record, times };
+  if (rollout.halted || (bringsValue(revisions) && !isCertain(source))) return { record, times };
 
   const next = (changes: Partial<UnitRecord>): ReturnType<typeof advanceRollout> =>
     advanceRollout({ ...record, ...changes }, waves, now);
