@@ -1,7 +1,9 @@
 // Members and variants through a lost table, a rename and a relabelling.
 import { expect, test } from 'vitest';
+import { syncOnce } from '../../shared/commands/sync/run.js';
 import type { Replication } from '../../shared/config/schema.js';
 import { DB, dbFleet } from './db-fleet.js';
+import { configOf } from './fleet.js';
 
 const MINUTE_MS = 60_000;
 const tags = { app: 'orders' };
@@ -100,6 +102,36 @@ test.each(['keep', 'delete'] as const)(
     expect([copy(), await codes()]).toEqual([{ password: 'second' }, []]);
   },
 );
+
+test("a member that is gone gives its name up to another's after an edit of the pattern", async () => {
+  const from = { secretsManager: { pattern: 'team/old-{name}' } };
+  const { fleet, secrets, deploy, put, copy } = await deployed({ ...TEAM, from }, 'team/old-db');
+  secrets.destroy('team/old-db');
+  await put('team/db', { password: 'second' });
+  await deploy(TEAM);
+  await fleet.settle(30 * MINUTE_MS);
+  await fleet.sweep();
+  expect(copy()).toEqual({ password: 'second' });
+});
+
+test.each([
+  ['deleted', 'second', 'second'],
+  ['untagged', 'second', 'second'],
+  ['deleted', '', 'first'],
+])('after its secret is %s, one sync with the successor "%s" leaves "%s"', async (end, next, left) => {
+  const { fleet, hub, secrets } = dbFleet();
+  async function sync() {
+    await fleet.advance(10 * MINUTE_MS);
+    await fleet.run((ports) => syncOnce(configOf(TAGGED), ports, { dryRun: false, prune: false }));
+  }
+  secrets.put('rds-1', { password: 'first' }, { tags });
+  await sync();
+  if (end === 'deleted') secrets.destroy('rds-1');
+  else secrets.tag('rds-1', {});
+  secrets.put('rds-2', { password: next }, { tags });
+  await sync();
+  expect(hub.read('app/db')).toEqual({ password: left });
+});
 
 async function byEnvironment(fields: Partial<Replication>) {
   const { fleet, secrets } = dbFleet();

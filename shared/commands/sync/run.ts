@@ -2,6 +2,7 @@
 import pMap from 'p-map';
 import type { Config } from '../../config/schema.js';
 import { isTenantName } from '../../config/tenant-names.js';
+import { siblingsOf } from '../../engine/deliver/ownership.js';
 import { leftoverNotices } from '../../engine/deliver/takeover.js';
 import { inventoryProblems, takeInventory } from '../../engine/inventory.js';
 import { mayBeUnwanted } from '../../engine/sweep/job.js';
@@ -151,11 +152,20 @@ async function deliverAll({ ports, run }: Sync, recording: Recording): Promise<v
   await run(units.map(({ id }) => ({ kind: 'coordinate', unit: id, cause: 'refresh' })));
 }
 
+/** A prune may add a member that only its copy named. Its siblings wait for that, and a run has no timers to wake them. */
+async function pruneOne({ ports, run }: Sync, cluster: string): Promise<void> {
+  const known = (await declared(ports)).units;
+  await run([{ kind: 'prune', cluster }]);
+  const present = await declared(ports);
+  const waiting = [...present.units.values()].flatMap((unit) =>
+    known.has(unit.id) ? [] : siblingsOf(present, unit),
+  );
+  await run([...new Set(waiting)].map(({ id }) => ({ kind: 'coordinate', unit: id, cause: 'refresh' })));
+}
+
 /** One cluster at a time, so that a plan and the sync after it spend the budget alike. */
-async function pruneAll(
-  { ports, options, prunesDue, run }: Sync,
-  copies: readonly FoundCopy[],
-): Promise<void> {
+async function pruneAll(sync: Sync, copies: readonly FoundCopy[]): Promise<void> {
+  const { ports, options, prunesDue, run } = sync;
   const { deployed, tenants, approvesDeletes } = options;
   if (deployed && !tenants && copies.some(isTenants)) await borrowTenantLabels(ports, deployed);
   const deployment = await declared(ports);
@@ -164,7 +174,7 @@ async function pruneAll(
   for (const { cluster } of unwanted) prunesDue.add(cluster.name);
   for (let round = 0; round < PRUNE_ROUNDS; round += 1) {
     for (const { name: cluster } of deployment.clusters.filter(({ name }) => prunesDue.delete(name))) {
-      await run([{ kind: 'prune', cluster }]);
+      await pruneOne(sync, cluster);
       const [item] = await read(ports.table, [pruneKey(cluster)]);
       const { problems = [], held = [] } = item?.body ?? {};
       if (approvesDeletes) await run(held.map(({ id }) => ({ kind: 'prune', cluster, approve: id })));

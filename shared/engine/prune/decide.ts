@@ -5,7 +5,7 @@ import { ANNOTATION, hasRestartDue, targetOf } from '../../model/marks.js';
 import { isTransient, type Problem } from '../../model/problem.js';
 import type { HoldReason, Revision, UnitRecord } from '../../model/records.js';
 import { BUDGET, isMergedKind, type Unit } from '../../model/unit.js';
-import { awaitedSet, isVacated } from '../deliver/ownership.js';
+import { awaitedSet, isVacated, siblingsOf } from '../deliver/ownership.js';
 import { deliverJob, sourceMarkOf, targetsIn, wantsCopy } from '../placement.js';
 import { isClosed, isWithdrawn, mayTakeOver, releasedTo } from '../revisions.js';
 
@@ -169,9 +169,9 @@ export function decide(
     (unit) => declarations.transferOf(copy, unit) !== 'never',
   );
   const ownerRecord = owner && records.get(owner.id);
-  const closedIn = ownerRecord && isClosed(owner, ownerRecord) ? owner.replication : undefined;
+  const successors = ownerRecord && isClosed(owner, ownerRecord) ? siblingsOf(declarations, owner) : [];
   for (const unit of newOwners) {
-    const decision = yieldTo(declarations, unit, records.get(unit.id), found, unit.replication === closedIn);
+    const decision = yieldTo(declarations, unit, records.get(unit.id), found, successors.includes(unit));
     if (decision) return decision;
   }
   const undecided = declarations.undecidedAbout(found);
