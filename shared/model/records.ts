@@ -169,6 +169,8 @@ export interface DeliveryReport extends CopyCounts, RestartReport {
   readonly listed: boolean;
   /** Its source was gone, so it wanted only the copies that it had. */
   readonly isClosed?: true;
+  /** It has copies there that it does not want. */
+  readonly hasStrays?: true;
   readonly problems: readonly Problem[];
   /** Counts for the namespaces that `wait` asked about, if they have copies. */
   readonly namespaces: readonly (CopyCounts & { readonly name: string })[];

@@ -554,3 +554,18 @@ test('a promotion is awaited though another entry of the merge already has that 
   await fleet.settle(60_000);
   expect(hub.read('app/db')).toEqual({ password: 'two', next_password: 'two' });
 });
+
+test("a sweep deletes a deleted source's copy when its prune was lost", async () => {
+  const { fleet, hub, secrets } = setUp();
+  secrets.put('db', 'one');
+  await fleet.deploy(configOf({ ...DB, onSourceDeleted: 'delete' }));
+  await fleet.sweep();
+  fleet.weather = { ...fleet.weather, maxReceives: 1 };
+  const mend = fleet.inject(({ by }) => by.job?.kind === 'prune');
+  secrets.destroy('db');
+  await fleet.settle(300_000);
+  mend();
+  expect(hub.read('app/db')).toEqual({ value: 'one' });
+  await fleet.sweep();
+  expect(hub.read('app/db')).toBeUndefined();
+});

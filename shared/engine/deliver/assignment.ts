@@ -119,6 +119,7 @@ export const reportOf = ({ restarts, ...delivery }: DeliveryRecord): DeliveryRep
   round: delivery.round,
   listed: delivery.listed,
   isClosed: delivery.isClosed,
+  hasStrays: delivery.hasStrays,
   copies: delivery.copies,
   current: delivery.current,
   namespaces: delivery.namespaces,

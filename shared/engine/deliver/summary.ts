@@ -146,6 +146,7 @@ export function summarize(run: Run): { delivery: DeliveryRecord; times: number[]
     targets: scope.targets,
     selectors: selectorsOf(run),
     isClosed: isClosed(unit, record) || undefined,
+    hasStrays: Object.values(places).includes(MARKER.stray) || undefined,
     places,
     shape: revision.shape && { keys: revision.shape.keys, isPlain: revision.shape.isPlain },
     copies,

@@ -2,7 +2,7 @@
 import pMap from 'p-map';
 import type { Declarations } from '../../model/declarations.js';
 import type { EnginePorts } from '../../model/engine-ports.js';
-import type { PollJob } from '../../model/job.js';
+import type { Job, PollJob } from '../../model/job.js';
 import { isRetried } from '../../model/problem.js';
 import type { DeliveryRecord, UnitRecord } from '../../model/records.js';
 import type { Result } from '../../model/result.js';
@@ -14,7 +14,7 @@ import { versionsOf } from '../coordinate/observe.js';
 import { standsFor } from '../coordinate/revision.js';
 import { reportOf } from '../deliver/assignment.js';
 import { needsTimer } from '../restart/schedule.js';
-import { roundFor } from '../revisions.js';
+import { isWithdrawn, roundFor } from '../revisions.js';
 import { measure } from '../status/measurements.js';
 import { isUnfinished, statusOf, type UnitStatus } from '../status/unit.js';
 
@@ -77,6 +77,14 @@ async function retriesItself(
   });
 }
 
+/** A source that goes changes no copy and no declaration, so a cluster's sweep cannot see that its `prune` was lost. */
+function prunesFor(records: readonly UnitRecord[], hintedAt: number): Job[] {
+  const clusters = records
+    .filter(({ revisions }) => isWithdrawn(revisions[0]))
+    .flatMap(({ reports }) => Object.keys(reports).filter((name) => reports[name]?.hasStrays));
+  return [...new Set(clusters)].map((cluster) => ({ kind: 'prune', cluster, hintedAt }));
+}
+
 export async function pollUnits(
   ports: EnginePorts,
   declarations: Declarations,
@@ -105,9 +113,12 @@ export async function pollUnits(
     },
     { concurrency: READ_CONCURRENCY },
   );
-  await ports.queue.send(
-    polled.filter((it) => !it.isIdle).map(({ unit }) => ({ kind: 'coordinate', unit: unit.id, cause })),
-  );
+  await ports.queue.send([
+    ...polled
+      .filter((it) => !it.isIdle)
+      .map(({ unit }): Job => ({ kind: 'coordinate', unit: unit.id, cause })),
+    ...(cause === 'sweep' ? prunesFor([...records.values()], ports.now()) : []),
+  ]);
   measure(
     ports,
     polled.filter((it) => it.isIdle),
