@@ -428,3 +428,14 @@ describe.each([{ name: 'ca' }, { secrets: ['c*'] }])(
     });
   },
 );
+
+test('a restored immutable copy is replaced at once, though its former holder now has another name', async () => {
+  const { fleet, blue, green, deploy, codes } = await deployed({ sweep: 'off' });
+  fleet.secretsManager.put('other', { pass: 'other' });
+  green.putSecret('app-a/db', { ...blue.secrets.get('app-a/db'), data: { pass: 'one' }, immutable: true });
+  const moved = { ...DB, to: [{ ...DB.to[0]!, name: 'moved' }] };
+  const other = { ...DB, name: 'other', from: { secretsManager: { name: 'other' } } };
+  await deploy({ clusters: [HUB, GREEN], replications: [moved, other] });
+  await fleet.settle(600_000);
+  expect([green.read('app-a/db'), await codes()]).toEqual([{ pass: 'other' }, []]);
+});

@@ -17,7 +17,7 @@ import type { Content } from '../../model/source.js';
 import type { Step, WriteStep } from '../../model/target.js';
 import { isComplete } from '../status/unit.js';
 import { isOwn } from './assignment.js';
-import { marksOf } from './marks.js';
+import { handedTo, marksOf } from './marks.js';
 import { firstMergeFailure, overwriteFailure } from './overwrite.js';
 import { collisionProblem, ownershipProblem } from './ownership.js';
 import { hasVerified, slotOf } from './places.js';
@@ -73,9 +73,9 @@ async function unmarkIfUndone({ store }: Pass, step: WriteStep, write: Write): P
 }
 
 /** Only our own copies may be deleted, so one from under a former name is marked before it is replaced. */
-async function markAsOurs({ store, cluster }: Pass, live: LiveSecret): Promise<Write> {
+async function markAsOurs({ store, unit, cluster }: Pass, live: LiveSecret): Promise<Write> {
   const annotations = { ...live.annotations, [ANNOTATION.target]: targetOf(cluster.name, live) };
-  const write = await store.relabel(live, { labels: live.labels, annotations });
+  const write = await store.relabel(live, handedTo(unit, { labels: live.labels, annotations }));
   return write.kind === 'done' ? { kind: 'stale' } : write;
 }
 

@@ -1,8 +1,8 @@
 // The marks that a copy gets with a write.
-import { ANNOTATION, LABEL, targetOf } from '../../model/marks.js';
+import { ANNOTATION, hasRestartDue, LABEL, targetOf } from '../../model/marks.js';
 import type { Revision } from '../../model/records.js';
 import type { Metadata } from '../../model/target.js';
-import type { UnitSpec } from '../../model/unit.js';
+import type { Unit, UnitSpec } from '../../model/unit.js';
 import { jsonDigest } from '../../state/digest.js';
 import { sourceMarkOf } from '../placement.js';
 import { latestVersions, recipeOf } from '../revisions.js';
@@ -27,6 +27,19 @@ export function originOn({ annotations }: Metadata): Partial<Origin> {
 
 export const onRemovedOf = ({ onRemoved, adopt }: Pick<UnitSpec, 'onRemoved' | 'adopt'>): string =>
   onRemoved ?? (adopt ? 'keep' : 'delete');
+
+/** The copy's metadata once it belongs to this unit, which has yet to write its data. */
+export const handedTo = ({ replication, spec, policy }: Unit, copy: Metadata): Metadata => ({
+  labels: { ...copy.labels, [LABEL.replication]: replication },
+  annotations: {
+    ...copy.annotations,
+    ...spec.marks,
+    // Keep `on-removed: keep` until the new owner first writes the copy, since it may never do so.
+    ...(copy.annotations[ANNOTATION.onRemoved] !== 'keep' && { [ANNOTATION.onRemoved]: onRemovedOf(spec) }),
+    ...(hasRestartDue(copy) && { [ANNOTATION.handedOver]: 'true' }),
+    ...(policy.sourceMayGo && { [ANNOTATION.source]: sourceMarkOf(spec) }),
+  },
+});
 
 export function marksOf(pass: Pass, situation: Situation): Metadata {
   const { ports, declarations, unit, cluster, revision, spec, origin } = pass;

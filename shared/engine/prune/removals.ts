@@ -4,15 +4,15 @@ import type { EnginePorts } from '../../model/engine-ports.js';
 import { groupsOf } from '../../model/groups.js';
 import type { Job } from '../../model/job.js';
 import { keyOf, without } from '../../model/kubernetes.js';
-import { ANNOTATION, hasRestartDue, isMark, LABEL } from '../../model/marks.js';
+import { isMark } from '../../model/marks.js';
 import type { Write } from '../../model/ports.js';
 import { isUnanswered } from '../../model/problem.js';
 import { shortDigest } from '../../state/digest.js';
 import { readDeclarations } from '../../state/records.js';
-import { onRemovedOf } from '../deliver/marks.js';
+import { handedTo } from '../deliver/marks.js';
 import type { StoredCopy } from '../inventory.js';
 import { inParallel, timeSlice } from '../parallel.js';
-import { deliverJob, sourceMarkOf, wantsCopy } from '../placement.js';
+import { deliverJob, wantsCopy } from '../placement.js';
 import type { Judged } from './holds.js';
 
 export interface Removal {
@@ -23,22 +23,10 @@ export interface Removal {
 
 function apply({ store, copy, decision }: Judged): Promise<Write> {
   if (decision.kind === 'delete') return store.remove(copy);
-  if (decision.kind !== 'handOver')
-    return store.relabel(copy, {
-      labels: without(copy.labels, isMark),
-      annotations: without(copy.annotations, isMark),
-    });
-  const { replication, spec, policy } = decision.to;
+  if (decision.kind === 'handOver') return store.relabel(copy, handedTo(decision.to, copy));
   return store.relabel(copy, {
-    labels: { ...copy.labels, [LABEL.replication]: replication },
-    annotations: {
-      ...copy.annotations,
-      ...spec.marks,
-      // Keep `on-removed: keep` until the new owner first writes the copy, since it may never do so.
-      ...(copy.annotations[ANNOTATION.onRemoved] !== 'keep' && { [ANNOTATION.onRemoved]: onRemovedOf(spec) }),
-      ...(hasRestartDue(copy) && { [ANNOTATION.handedOver]: 'true' }),
-      ...(policy.sourceMayGo && { [ANNOTATION.source]: sourceMarkOf(spec) }),
-    },
+    labels: without(copy.labels, isMark),
+    annotations: without(copy.annotations, isMark),
   });
 }
 
