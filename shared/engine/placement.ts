@@ -3,8 +3,9 @@ import type { ClusterConfig } from '../model/cluster.js';
 import type { Declarations, FoundCopy } from '../model/declarations.js';
 import type { DeliverJob } from '../model/job.js';
 import { keyOf, type Namespace, type ObjectName, ofKind } from '../model/kubernetes.js';
-import { targetOf } from '../model/marks.js';
+import { ANNOTATION, targetOf } from '../model/marks.js';
 import { allowsName, selects, spelledNames } from '../model/selector.js';
+import type { Metadata } from '../model/target.js';
 import type { Unit, UnitSpec, UnitTarget } from '../model/unit.js';
 
 /** The config's own `targetsIn` ignores `drain`, since the rights to a copy must last until it is gone. */
@@ -77,6 +78,10 @@ export const byName = (namespaces: readonly Namespace[]): Map<string, Namespace>
 
 /** The `source` mark of the unit's copies. */
 export const sourceMarkOf = ({ sources }: UnitSpec): string => sources.map(({ id }) => id).join(',');
+
+/** Whether the copy's data came from exactly these sources. */
+export const hasSourcesOf = ({ annotations }: Metadata, spec: UnitSpec): boolean =>
+  annotations[ANNOTATION.source] === sourceMarkOf(spec);
 
 export const deliverJob = (
   unit: Unit,

@@ -21,6 +21,14 @@ export function backoff(attempts: number, now: number, pace: typeof QUICK = QUIC
   ];
 }
 
+const DAY_MS = 86_400_000;
+
+/** The same where no attempts are counted: each wait is as long as the time since `since`, for a day. */
+export function backoffSince(since: number, now: number, maxMs: number = Infinity): number[] {
+  const waitedMs = now - since;
+  return waitedMs < DAY_MS ? [now + Math.min(maxMs, Math.max(QUICK.firstMs, waitedMs))] : [];
+}
+
 /** A problem that needs someone to act is tried again too, but less often. */
 export const retryAt = (problems: readonly Problem[], attempts: number, now: number): number[] =>
   problems.some(isRetried) ? backoff(attempts, now, problems.some(isTransient) ? QUICK : SLOW) : [];

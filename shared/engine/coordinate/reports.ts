@@ -6,11 +6,10 @@ import { reportOf } from '../deliver/assignment.js';
 import { activeCluster, clustersOf } from '../placement.js';
 import { isClosed } from '../revisions.js';
 import { notYetRemoved } from '../status/unit.js';
+import { backoffSince } from '../timer.js';
 import type { Subject } from './observe.js';
 
-const LEAVING_POLL_MS = { least: 1000, most: 300_000 };
-/** Polling stops after a day, as retries do. Then only the sweep checks. */
-const LEAVING_PATIENCE_MS = 86_400_000;
+const MAX_LEAVING_POLL_MS = 300_000;
 
 /** Copies the news of one cluster into the record, and drops the reports that no longer count. */
 export async function takeUpReports(
@@ -64,7 +63,5 @@ export async function awaitPrunes(
   await ports.queue.send(
     clusters.map((cluster): Job => ({ kind: 'prune', cluster, hintedAt: unit.generation })),
   );
-  const { least, most } = LEAVING_POLL_MS;
-  const waitedMs = ports.now() - unit.generation;
-  return waitedMs < LEAVING_PATIENCE_MS ? [ports.now() + Math.min(most, Math.max(least, waitedMs))] : [];
+  return backoffSince(unit.generation, ports.now(), MAX_LEAVING_POLL_MS);
 }

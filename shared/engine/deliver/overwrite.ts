@@ -7,7 +7,7 @@ import { pending } from '../../model/notices.js';
 import type { Problem } from '../../model/problem.js';
 import type { Shape } from '../../model/records.js';
 import type { Content } from '../../model/source.js';
-import { sourceMarkOf } from '../placement.js';
+import { hasSourcesOf, sourceMarkOf } from '../placement.js';
 import { mayTakeOver, recipeOf } from '../revisions.js';
 import { isOwn } from './assignment.js';
 import { originOn } from './marks.js';
@@ -23,9 +23,7 @@ function hasSameRecipe(pass: Pass, live: LiveSecret): boolean {
   // This runs for each copy of a rotation, so the usual case computes no digest.
   if (recipe === origin.recipe) return true;
   return [revision.spec, ...declarations.formerSpecsOf(revision.spec)].some((spec) =>
-    recipe === undefined
-      ? live.annotations[ANNOTATION.source] === sourceMarkOf(spec)
-      : recipe === recipeOf(spec),
+    recipe === undefined ? hasSourcesOf(live, spec) : recipe === recipeOf(spec),
   );
 }
 

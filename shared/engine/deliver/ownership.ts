@@ -9,11 +9,11 @@ import {
   type ObjectName,
   type SecretMetadata,
 } from '../../model/kubernetes.js';
-import { ANNOTATION, formerHolderOf, holderOf, isAnyCopy, LABEL, targetOf } from '../../model/marks.js';
+import { formerHolderOf, holderOf, isAnyCopy, LABEL, targetOf } from '../../model/marks.js';
 import { pending } from '../../model/notices.js';
 import type { Problem } from '../../model/problem.js';
 import type { Unit, UnitSpec } from '../../model/unit.js';
-import { sourceMarkOf, targetsIn, wantsCopy } from '../placement.js';
+import { hasSourcesOf, sourceMarkOf, targetsIn, wantsCopy } from '../placement.js';
 import { mayInherit, restoreProblem } from './takeover.js';
 
 export interface Claimant {
@@ -90,7 +90,7 @@ export function collisionProblem(
 export function awaitedSet(declarations: Declarations, found: FoundCopy, unit: Unit): Undecided | undefined {
   const { copy } = found;
   if (declarations.unitOf(copy)) return undefined;
-  const isItsSource = copy.annotations[ANNOTATION.source] === sourceMarkOf(unit.spec);
+  const isItsSource = hasSourcesOf(copy, unit.spec);
   return declarations
     .undecidedAbout(found)
     .find(({ replication }) =>
@@ -156,7 +156,7 @@ export function ownershipProblem(
       ? mayInherit(declarations, found, unit)
       : (owner && goneSiblings.has(owner.id)) || isVacated(declarations, found, unit);
   // A copy stays with the member that filled it, also when the set is renamed.
-  if (isFree && copy.annotations[ANNOTATION.source] === sourceMarkOf(spec)) return undefined;
+  if (isFree && hasSourcesOf(copy, spec)) return undefined;
   if (isFree) return collisionProblem(claimant, namespace, copy);
   if (awaitedSet(declarations, found, unit)?.replication === unit.replication)
     return pending(subject, 'It stays as it is until the secret that filled it has been looked for.');

@@ -12,7 +12,7 @@ import { isClosed, roundFor } from '../revisions.js';
 import { nextAttempts, retryAt } from '../timer.js';
 import type { Assignment } from './assignment.js';
 import type { PassResult, Scope } from './pass.js';
-import { countsOf, isToken, isWanted, MARKER, slotOf, slotPrefix, tokenOf } from './places.js';
+import { countsOf, hasStrays, isToken, isWanted, MARKER, slotOf, slotPrefix, tokenOf } from './places.js';
 import { contendedProblems, logRepairs, type RepairLog, repairTimes } from './repairs.js';
 import { type Outcome, type Pass, wasWritten } from './types.js';
 
@@ -146,7 +146,7 @@ export function summarize(run: Run): { delivery: DeliveryRecord; times: number[]
     targets: scope.targets,
     selectors: selectorsOf(run),
     isClosed: isClosed(unit, record) || undefined,
-    hasStrays: Object.values(places).includes(MARKER.stray) || undefined,
+    hasStrays: hasStrays(places) || undefined,
     places,
     shape: revision.shape && { keys: revision.shape.keys, isPlain: revision.shape.isPlain },
     copies,

@@ -2,11 +2,9 @@
 import { type StringMap, versionOf } from '../../model/kubernetes.js';
 import type { DeliveryRecord } from '../../model/records.js';
 import { sameJson } from '../../state/digest.js';
+import { backoffSince } from '../timer.js';
 import { isToken, slotOf } from './places.js';
 import type { Outcome, Pass } from './types.js';
-
-const FIRST_RETRY_MS = 1000;
-const PATIENCE_MS = 86_400_000;
 
 type Witness = DeliveryRecord['witness'];
 
@@ -34,6 +32,5 @@ export async function checkWitness(
   if (content.kind === 'found' && copy.kind === 'found')
     return content.value.byTarget || store.holds(copy.value, content.value) ? { witness } : {};
   // The copies are right, so a failed read is no problem to report. It is tried less often as the revision ages.
-  const ageMs = ports.now() - revision.sequence;
-  return ageMs < PATIENCE_MS ? { retryAt: ports.now() + Math.max(FIRST_RETRY_MS, ageMs) } : {};
+  return { retryAt: backoffSince(revision.sequence, ports.now())[0] };
 }

@@ -6,7 +6,7 @@ import { isTransient, type Problem } from '../../model/problem.js';
 import type { HoldReason, Revision, UnitRecord } from '../../model/records.js';
 import { BUDGET, isMergedKind, type Unit } from '../../model/unit.js';
 import { awaitedSet, isVacated, siblingsOf } from '../deliver/ownership.js';
-import { deliverJob, sourceMarkOf, targetsIn, wantsCopy } from '../placement.js';
+import { deliverJob, hasSourcesOf, targetsIn, wantsCopy } from '../placement.js';
 import { isClosed, isWithdrawn, mayTakeOver, releasedTo } from '../revisions.js';
 
 export type Decision =
@@ -67,7 +67,7 @@ function claimOf(unit: Unit, record: UnitRecord | undefined, found: FoundCopy): 
   if (released !== record.revisions[0]) return claimBehindWave(unit, released, found);
   if (!isDeclared || released.sources.some(({ gone }) => gone === 'deselected')) return 'none';
   // A missing source that never filled this copy, such as a mistyped name, must not cause its deletion.
-  const isItsSource = found.copy.annotations[ANNOTATION.source] === sourceMarkOf(unit.spec);
+  const isItsSource = hasSourcesOf(found.copy, unit.spec);
   if (isWithdrawn(released) && isItsSource) return 'deletes';
   if (!isClosed(unit, record)) return 'wants';
   return isItsSource ? 'keeps' : 'none';
@@ -93,7 +93,7 @@ const waitFor = (replication: string | undefined, jobs: readonly Job[] = []): De
 const isMereNeighbour = (unit: Unit, record: UnitRecord | undefined, { cluster, copy }: FoundCopy): boolean =>
   copy.mergedKeys !== undefined &&
   (record?.reports[cluster.name]?.current ?? 0) > 0 &&
-  copy.annotations[ANNOTATION.source] !== sourceMarkOf(unit.spec);
+  !hasSourcesOf(copy, unit.spec);
 
 /** Whether the unit has had its chance to take the keys that it wants from a place that it shares. */
 function hasTakenItsKeys(unit: Unit, record: UnitRecord, found: FoundCopy): boolean {

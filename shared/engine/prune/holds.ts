@@ -2,7 +2,7 @@
 import type { Declarations } from '../../model/declarations.js';
 import type { EnginePorts } from '../../model/engine-ports.js';
 import { groupsOf } from '../../model/groups.js';
-import { ANNOTATION, LABEL, targetOf } from '../../model/marks.js';
+import { LABEL, targetOf } from '../../model/marks.js';
 import type { Problem } from '../../model/problem.js';
 import type { HeldDeletes, HoldReason } from '../../model/records.js';
 import { selects } from '../../model/selector.js';
@@ -10,7 +10,7 @@ import { BUDGET, type Unit, type UnitTarget } from '../../model/unit.js';
 import { digestOf, jsonDigest } from '../../state/digest.js';
 import { deliveryKey, readEach } from '../../state/records.js';
 import type { Inventory, StoredCopy } from '../inventory.js';
-import { sourceMarkOf, targetsIn, wantsCopy } from '../placement.js';
+import { hasSourcesOf, targetsIn, wantsCopy } from '../placement.js';
 import { spend } from './budget.js';
 import type { Decision } from './decide.js';
 
@@ -53,7 +53,7 @@ function deselectorsOf(declarations: Declarations, group: Group): Unit[] {
   const units = group.flatMap((found) => {
     const { copy } = found;
     const isSuccessor = ({ spec, policy }: Unit): boolean =>
-      sourceMarkOf(spec) === copy.annotations[ANNOTATION.source] && policy.budget === budget;
+      hasSourcesOf(copy, spec) && policy.budget === budget;
     const unit =
       declarations.unitOf(copy) ?? sibling ?? declarations.unitsNaming(copy.name).find(isSuccessor);
     return unit && !wantsCopy(unit.spec, found) ? unit : [];

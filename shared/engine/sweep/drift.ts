@@ -9,7 +9,7 @@ import type { DeliveryRecord } from '../../model/records.js';
 import { isMergedKind, type TargetKind, targetKindOf, type Unit, type UnitTarget } from '../../model/unit.js';
 import { bucketOf, digestOf, sameJson } from '../../state/digest.js';
 import { deliveryKey, readEach } from '../../state/records.js';
-import { isToken, isWanted, MARKER, slotOf, tokenOf } from '../deliver/places.js';
+import { hasStrays, isToken, isWanted, slotOf, tokenOf } from '../deliver/places.js';
 import type { Inventory } from '../inventory.js';
 import { spelledNamespaces, targetsIn, wantedPlaces, wantsCopy } from '../placement.js';
 
@@ -131,7 +131,7 @@ export async function findDrift(
   const settled = shards.filter(({ units }) => !units.some((unit) => unsettled.has(unit)));
   return {
     units: drifted,
-    hasStrays: [...deliveries.values()].some(({ places }) => Object.values(places).includes(MARKER.stray)),
+    hasStrays: [...deliveries.values()].some(({ places }) => hasStrays(places)),
     shards: Object.fromEntries(settled.map(({ key, digest }) => [key, digest])),
   };
 }
