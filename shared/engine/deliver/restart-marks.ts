@@ -63,6 +63,11 @@ function dueMarks(mark: string, change: MarkedChange): Marks {
   };
 }
 
+/** The record can lack a write that landed: the answer was lost, or this worker read the record before it. */
+const wasWrittenAt = ({ revision, origin }: Pass, { annotations }: LiveSecret): boolean =>
+  annotations[ANNOTATION.revision] === String(revision.sequence) &&
+  annotations[ANNOTATION.origin] === `${origin.recipe}.${origin.versions}`;
+
 function marksFor(
   pass: Pass,
   { place, live, content, isSameData, isRepair: wasVerified, isWritten, isReplaced }: Situation,
@@ -81,7 +86,8 @@ function marksFor(
   const kept = gap ? withoutSettledGaps(pass, live, known) : known;
   if (!isSameData) {
     const keys = Object.values(changedKeys(live.data, content.data)).flat();
-    const change = { cause: wasVerified ? 'repair' : 'change', at, keys, isDue: true } as const;
+    const cause = wasVerified || wasWrittenAt(pass, live) ? 'repair' : 'change';
+    const change = { cause, at, keys, isDue: true } as const;
     return dueMarks(markWith(gap ? [...kept, gap] : kept, change), change);
   }
   if (gap) return dueMarks(markOf(kept, gap), gap);
