@@ -24,7 +24,7 @@ export function backoff(attempts: number, now: number, pace: typeof QUICK = QUIC
 const DAY_MS = 86_400_000;
 
 /** The same where no attempts are counted: each wait is as long as the time since `since`, for a day. */
-export function backoffSince(since: number, now: number, maxMs: number = Infinity): number[] {
+export function backoffSince(since: number, now: number, maxMs: number): number[] {
   const waitedMs = now - since;
   return waitedMs < DAY_MS ? [now + Math.min(maxMs, Math.max(QUICK.firstMs, waitedMs))] : [];
 }

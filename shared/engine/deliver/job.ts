@@ -12,13 +12,13 @@ import { byName, deliverJob, sourceMarkOf, targetsIn, wantedPlaces } from '../pl
 import { tryPublish } from '../publish.js';
 import { isWithdrawn } from '../revisions.js';
 import { isComplete } from '../status/unit.js';
-import { isHintCovered, isStaleTimer, setTimer } from '../timer.js';
+import { backoff, isHintCovered, isStaleTimer, setTimer } from '../timer.js';
 import { type Assignment, readAssignment, soleNamespace, type Supersession } from './assignment.js';
 import { jobsAfter, namedRepairEvents, pruneJobs, repairEvents } from './follow-ups.js';
 import { runPass, type Scope } from './pass.js';
 import { isToken, MARKER, slotOf } from './places.js';
 import { isStopped, startPass } from './start.js';
-import { isApplied, type Run, summarize } from './summary.js';
+import { earlierAttempts, isApplied, type Run, summarize } from './summary.js';
 import { wasWritten } from './types.js';
 import { checkWitness, chooseWitness } from './witness.js';
 
@@ -171,11 +171,13 @@ async function conclude(ending: Ending): Promise<boolean> {
   const again = needsWitness || (await mayHaveMissedLabels(ending)) ? [retry] : [];
   await ports.queue.send([...jobsToFinish(ending), ...again, ...pruneJobs(pass, summary.places)]);
   const checked = await checkWitness(pass, witness);
-  const wakeAt = await setTimer(ports, retry, times.concat(checked.retryAt ?? []), {
+  const attempts = checked.isUnread ? earlierAttempts(pass) + 1 : summary.attempts;
+  const rereadAt = checked.isUnread ? backoff(attempts, ports.now()) : [];
+  const wakeAt = await setTimer(ports, retry, [...times, ...rereadAt], {
     recorded: item?.body.wakeAt,
     fired: job.wakeAt,
   });
-  const delivery = { ...summary, witness: checked.witness, wakeAt };
+  const delivery = { ...summary, witness: checked.witness, attempts, wakeAt };
   logDelivery(ending, delivery);
   if (!(await write(ports, deliveryKey(unit.id, cluster.name), delivery, item))) return false;
   await ports.queue.send(jobsAfter(pass, delivery));

@@ -20,6 +20,9 @@ import { type Outcome, type Pass, wasWritten } from './types.js';
 export const isApplied = ({ item, record, revision, cluster }: Assignment): boolean =>
   item?.body.revision === revision.sequence && item.body.round >= roundFor(record.rounds, cluster.name);
 
+/** How many passes in a row have failed at what the unit's record now asks. */
+export const earlierAttempts = (pass: Pass): number => (isApplied(pass) && pass.item?.body.attempts) || 0;
+
 export interface Run {
   readonly job: DeliverJob;
   readonly pass: Pass;
@@ -132,7 +135,7 @@ export function summarize(run: Run): { delivery: DeliveryRecord; times: number[]
   const repairs = repairsOf(run, places);
   const faults = faultsOf(run);
   const failures = result.outcomes.filter((it) => 'problem' in it);
-  const attempts = nextAttempts(faults, isApplied(pass) ? item?.body.attempts : 0);
+  const attempts = nextAttempts(faults, earlierAttempts(pass));
   const { copies, current } = countsOf(places);
   const asked = [...new Set(record.rounds.requests.flatMap(({ namespace }) => namespace ?? []))];
   const problems = [...faults, ...contendedProblems(repairs), ...failures.map(({ problem }) => problem)];

@@ -2,7 +2,6 @@
 import { type StringMap, versionOf } from '../../model/kubernetes.js';
 import type { DeliveryRecord } from '../../model/records.js';
 import { sameJson } from '../../state/digest.js';
-import { backoffSince } from '../timer.js';
 import { isToken, slotOf } from './places.js';
 import type { Outcome, Pass } from './types.js';
 
@@ -24,13 +23,13 @@ export function chooseWitness(pass: Pass, outcomes: readonly Outcome[], places: 
 export async function checkWitness(
   pass: Pass,
   witness: Witness,
-): Promise<{ witness?: Witness; retryAt?: number }> {
-  const { ports, declarations, spec, store, revision } = pass;
+): Promise<{ witness?: Witness; isUnread?: true }> {
+  const { ports, declarations, spec, store } = pass;
   const isNeeded = spec.sources.some(({ kind }) => ports.source(kind, declarations).hasIdleWrites);
   if (!witness || !isNeeded || sameJson(lastWitness(pass), witness)) return { witness };
   const [content, copy] = await Promise.all([pass.content(), store.get(witness)]);
   if (content.kind === 'found' && copy.kind === 'found')
     return content.value.byTarget || store.holds(copy.value, content.value) ? { witness } : {};
-  // The copies are right, so a failed read is no problem to report. It is tried less often as the revision ages.
-  return { retryAt: backoffSince(revision.sequence, ports.now())[0] };
+  // The copies are right, so a failed read is no problem to report.
+  return { isUnread: true };
 }
