@@ -12,7 +12,7 @@ import { isClosed, isWithdrawn, mayTakeOver, releasedTo } from '../revisions.js'
 export type Decision =
   | { readonly kind: 'keep' }
   /** The copy is left alone for now, and any hold on it stays. With a `cause`, `prune` tries again. */
-  | { readonly kind: 'wait'; readonly cause?: string; readonly jobs?: readonly Job[] }
+  | { readonly kind: 'wait'; readonly cause?: string; readonly fix?: string; readonly jobs?: readonly Job[] }
   | { readonly kind: 'release' }
   | { readonly kind: 'handOver'; readonly to: Unit }
   | { readonly kind: 'delete'; readonly budget: string; readonly holdReason?: HoldReason };

@@ -33,8 +33,11 @@ function removalProblem({ judged, write }: Removal): Problem | undefined {
     : undefined;
 }
 
-const waitProblem = (it: Judged): Problem | undefined =>
-  it.decision.kind === 'wait' && it.decision.cause ? pending(subjectOf(it), it.decision.cause) : undefined;
+function waitProblem(it: Judged): Problem | undefined {
+  if (it.decision.kind !== 'wait' || !it.decision.cause) return undefined;
+  const problem = pending(subjectOf(it), it.decision.cause);
+  return { ...problem, fix: it.decision.fix ?? problem.fix };
+}
 
 /**
  * The copy's owner, if it restarts workloads and has left this cluster. Its restarts are not complete while the copy

@@ -54,6 +54,9 @@ export async function awaitRenames(
       return !newest || !isWithdrawn(newest);
     });
     const cause = `It stays until ${unit?.replication} has made the copy under its new name.`;
-    return unit ? { ...found, decision: { kind: 'wait', cause } } : found;
+    // Merged keys are in someone else's object, so never advise deleting that.
+    const orDelete = found.copy.mergedKeys ? '' : ' Or delete this copy, if nothing uses it.';
+    const fix = `If it lasts, mend the other problems of ${unit?.replication}.${orDelete}`;
+    return unit ? { ...found, decision: { kind: 'wait', cause, fix } } : found;
   });
 }
