@@ -56,14 +56,14 @@ function falseDrain({ fleet, config, hasSweep }: Scene, { clusters }: Status): V
 /** A state that must pass, or a failure for which there is no cause. */
 function unfinished(
   { replications, problems, notices }: Status,
-  { unmet, troubled, stranded }: Survey,
+  { unmet, troubled, stranded, halfRenamed }: Survey,
 ): Violation | undefined {
   for (const { name, state } of replications) {
     const hasCause = tenantOf(name) || troubled.size > 0 || unmet.has(name);
     if (
       state === 'InSync' ||
       state === 'Paused' ||
-      (state === 'Failed' && hasStrandedPods(name, problems, stranded)) ||
+      (state === 'Failed' && (halfRenamed.has(name) || hasStrandedPods(name, problems, stranded))) ||
       (hasCause && state !== 'Halted' && state !== 'Restarting')
     )
       continue;

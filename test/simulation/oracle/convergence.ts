@@ -44,6 +44,8 @@ export interface Survey {
   readonly troubled: Set<string>;
   /** `HOLDER CLUSTER/NAMESPACE/OWNER` for each pod that uses a copy which its holder gave up, and a pause keeps. */
   readonly stranded: Set<string>;
+  /** Sets that keep a deleted member's copy under its old name, with no value for the new one. */
+  readonly halfRenamed: Set<string>;
 }
 
 const hasHadPair = (history: History, { inputs }: Claim): boolean =>
@@ -191,6 +193,16 @@ function awaitsNewName(history: History, { cluster, namespace, holder, live }: P
 const isGivenUp = ({ holder, wishes }: Place): boolean =>
   holder !== undefined && !wishes.some(({ replication }) => replication.name === holder);
 
+/** Its holder would keep it for a member that is gone, but now has another name for it. */
+function isRenamedLeftover(history: History, place: Place): boolean {
+  const { cluster, namespace, holder, live } = place;
+  const replication = replicationIn(history.config, holder);
+  if (!replication || !isGivenUp(place) || !awaitsNewName(history, place)) return false;
+  return claimsIn(history, replication, cluster, namespace).some(
+    (claim) => wishOf(history, claim, live)?.isLeftover,
+  );
+}
+
 /** A paused replication might want its name. */
 const isKeptByPause = ({ config }: History, place: Place): boolean =>
   isGivenUp(place) &&
@@ -292,7 +304,13 @@ export function survey(history: History, clusters: readonly ModelCluster[]): Sur
   const troubled = new Set(
     config.replications.filter((each) => isTroubled(history, each)).map(({ name }) => name),
   );
-  const found: Survey = { faults: [], unmet: new Set(), troubled, stranded: new Set() };
+  const found: Survey = {
+    faults: [],
+    unmet: new Set(),
+    troubled,
+    stranded: new Set(),
+    halfRenamed: new Set(),
+  };
   const places = clusters
     .filter(({ name }) => !clusterIn(config, name).paused)
     .flatMap((model) =>
@@ -308,6 +326,7 @@ export function survey(history: History, clusters: readonly ModelCluster[]): Sur
       else if (holder !== replication.name || !(isMet || fingerprintOf(live!) === expected?.fingerprint))
         found.unmet.add(replication.name);
     }
+    if (isRenamedLeftover(history, place)) found.halfRenamed.add(holder!);
     if (isKeptByPause(history, place))
       for (const pod of clusters.find((it) => it.name === cluster.name)!.apps.pods)
         if (pod.namespace === namespace.name && pod.uses.some((use) => use.name === name))

@@ -99,6 +99,10 @@ function checkCopies(standing: Standing, model: ModelCluster, cluster: ClusterCo
   const wasDeleted =
     isVisible && life.changes.at(-1) === 'deleted' && life.definitionUid === home.resources.definition!.uid;
   const labels = resource && home.namespaces.get(tenant.namespace)!.labels;
+  const isNameTaken = wanted.some((name) => {
+    const live = model.secrets.get(`${namespace.name}/${name}`);
+    return live && holderOf(cluster.name, live) !== holder;
+  });
   for (const copy of model.list({ namespace: namespace.name })) {
     if (holderOf(cluster.name, copy) !== holder) continue;
     const place = `${cluster.name}/${keyOf(copy)}`;
@@ -116,7 +120,7 @@ function checkCopies(standing: Standing, model: ModelCluster, cluster: ClusterCo
       (wasDeleted || running) &&
       !wanted.includes(copy.name) &&
       // A renamed copy stays until its new name can be filled.
-      (wanted.length === 0 || running!.data) &&
+      (wanted.length === 0 || (running!.data && !isNameTaken)) &&
       !mayBeReserved(standing, cluster, namespace)
     ) {
       return new Violation('converges', `${place} is held by ${holder}, which does not want it`);
