@@ -93,6 +93,57 @@ test('a copy that is fought over becomes a host in place, as `Contended` suggest
   expect([data(), hub.secrets.get('argo/shared')!.labels]).toEqual([THEIRS, {}]);
 });
 
+/** A whole copy that is declared a host while there is no value to write it with. */
+async function unwrittenHost() {
+  const it = await deployed([merging('sso', {}, false)], false);
+  it.fleet.secretsManager.scheduleDeletion('sso');
+  await it.fleet.settle();
+  it.hub.putSecret('argo/shared', { data: { ...it.data(), ...THEIRS } }, 'argocd');
+  await it.deploy(sso);
+  return it;
+}
+
+test.each([
+  ['is removed', []],
+  ['leaves the namespace', [{ ...sso, to: [{ ...sso.to[0]!, namespaces: ['other'] }] }]],
+])('a copy that got `merge` with a broken source stays when its replication %s', async (_, next) => {
+  const { fleet, hub, deploy, data } = await unwrittenHost();
+  hub.putNamespace('other');
+  await deploy(...next);
+  await fleet.sweep();
+  expect([data(), hub.secrets.get('argo/shared')?.labels]).toEqual([{ ...THEIRS, sso: '1' }, {}]);
+});
+
+test('a copy that got `merge` with a broken source is written once, and is a host when that is mended', async () => {
+  const { fleet, deploy, data } = await unwrittenHost();
+  const calls = fleet.recordCalls();
+  await fleet.sweep();
+  expect(calls.filter(({ method }) => method === 'updateSecret')).toEqual([]);
+  fleet.secretsManager.destroy('sso');
+  fleet.secretsManager.put('sso', { sso: '2' });
+  await fleet.settle(60_000);
+  expect(data()).toEqual({ ...THEIRS, sso: '2' });
+  await deploy();
+  expect(data()).toEqual(THEIRS);
+});
+
+test('`sync` keeps a copy that got `merge` with a broken source', async () => {
+  const { fleet, data } = await deployed([], false);
+  const sync = (...replications: Replication[]) =>
+    fleet.run((ports) => syncOnce(configOf(...replications), ports, { dryRun: false, prune: true }));
+  await sync(merging('sso', {}, false));
+  fleet.secretsManager.scheduleDeletion('sso');
+  await sync(sso);
+  expect([(await sync()).changes, data()]).toMatchObject([[{ action: 'release' }], { sso: '1' }]);
+});
+
+test('a copy goes if the deploy that adds `merge` leaves its namespace out', async () => {
+  const { hub, deploy, data } = await deployed([merging('sso', {}, false)], false);
+  hub.putNamespace('other');
+  await deploy({ ...sso, to: [{ ...sso.to[0]!, namespaces: ['other'] }] });
+  expect(data()).toBeUndefined();
+});
+
 test('dropping `merge` by mistake neither empties nor adopts the Secret', async () => {
   const { deploy, data, problems } = await deployed([sso]);
   await deploy(merging('sso', { adopt: 'overwrite' }, false));

@@ -14,6 +14,7 @@ export type Decision =
   /** The copy is left alone for now, and any hold on it stays. With a `cause`, `prune` tries again. */
   | { readonly kind: 'wait'; readonly cause?: string; readonly fix?: string; readonly jobs?: readonly Job[] }
   | { readonly kind: 'release' }
+  | { readonly kind: 'markKept' }
   | { readonly kind: 'handOver'; readonly to: Unit }
   | { readonly kind: 'delete'; readonly budget: string; readonly holdReason?: HoldReason };
 
@@ -43,6 +44,10 @@ const newOwnersOf = (declarations: Declarations, found: FoundCopy): Unit[] =>
     .unitsNaming(found.copy.name)
     .filter((unit) => unit !== declarations.unitOf(found.copy) && wantsCopy(unit.spec, found))
     .filter(({ spec }) => found.copy.mergedKeys !== undefined || !isMergedKind(spec.targetKind));
+
+/** A whole copy whose unit now merges is someone else's object. Its mark must say so, as no value may come to convert it. */
+export const needsKeepMark = ({ spec }: Unit, { copy }: FoundCopy): boolean =>
+  isMergedKind(spec.targetKind) && !copy.mergedKeys && copy.annotations[ANNOTATION.onRemoved] !== 'keep';
 
 /** The units whose records a decision may need. */
 export function unitsConcerned(declarations: Declarations, found: FoundCopy): Unit[] {
@@ -161,7 +166,8 @@ export function decide(
   if (ownership.kind === 'protected') return { kind: 'wait' };
   const { owner, budget, onRemoved = copy.annotations[ANNOTATION.onRemoved] } = ownership;
   const claim = owner ? claimOf(owner, records.get(owner.id), found) : 'none';
-  if (claim === 'wants' || claim === 'keeps') return { kind: 'keep' };
+  if (claim === 'wants' || claim === 'keeps')
+    return { kind: owner && needsKeepMark(owner, found) ? 'markKept' : 'keep' };
   if (claim === 'later') return { kind: 'wait' };
   if (claim === 'undecided') return waitFor(owner?.replication);
 

@@ -4,7 +4,7 @@ import type { EnginePorts } from '../../model/engine-ports.js';
 import { groupsOf } from '../../model/groups.js';
 import type { Job } from '../../model/job.js';
 import { keyOf, without } from '../../model/kubernetes.js';
-import { isMark } from '../../model/marks.js';
+import { ANNOTATION, isMark } from '../../model/marks.js';
 import type { Write } from '../../model/ports.js';
 import { isUnanswered } from '../../model/problem.js';
 import { shortDigest } from '../../state/digest.js';
@@ -24,6 +24,10 @@ export interface Removal {
 function apply({ store, copy, decision }: Judged): Promise<Write> {
   if (decision.kind === 'delete') return store.remove(copy);
   if (decision.kind === 'handOver') return store.relabel(copy, handedTo(decision.to, copy));
+  if (decision.kind === 'markKept') {
+    const annotations = { ...copy.annotations, [ANNOTATION.onRemoved]: 'keep' };
+    return store.relabel(copy, { labels: copy.labels, annotations });
+  }
   return store.relabel(copy, {
     labels: without(copy.labels, isMark),
     annotations: without(copy.annotations, isMark),

@@ -11,15 +11,17 @@ import { leftoverNotices, untakenNotices } from '../deliver/takeover.js';
 import { forgetEmptyScopes } from '../former-scopes.js';
 import { type Inventory, inventoryProblems, takeInventory } from '../inventory.js';
 import { activeCluster, deliverJob, wantsCopy } from '../placement.js';
+import { needsKeepMark } from '../prune/decide.js';
 import { isHintCovered, isScheduled, isStaleTimer, nextAttempts, retryAt, setTimer } from '../timer.js';
 import { findDrift } from './drift.js';
 import { probeFeed, silenceMsOf, silenceProblems } from './heartbeat.js';
 
-/** A first guess, from the declarations alone. `prune` also reads the records. */
+/** Whether `prune` may have work on the copy, by the declarations alone. It also reads the records. */
 export function mayBeUnwanted(declarations: Declarations, found: FoundCopy): boolean {
   const ownership = declarations.ownershipOf(found);
   if (found.copy.terminating || ownership.kind === 'protected') return false;
-  return ownership.kind === 'revoked' || !ownership.owner || !wantsCopy(ownership.owner.spec, found);
+  if (ownership.kind === 'revoked' || !ownership.owner) return true;
+  return !wantsCopy(ownership.owner.spec, found) || needsKeepMark(ownership.owner, found);
 }
 
 /** Enqueues the work that the inventory calls for, and returns the digests of the shards that need none. */
