@@ -1,4 +1,4 @@
-import { mayTarget, targetsIn as declaredTargetsIn } from '../config/replication.js';
+import { mayTarget, placeOf, sourceId, targetsIn as declaredTargetsIn } from '../config/replication.js';
 import { isTenantName } from '../config/tenant-names.js';
 import { allowsNamespace, targetsIn } from '../engine/placement.js';
 import type { Declared, Deployment } from '../generators/deployment.js';
@@ -50,6 +50,27 @@ function inScope(
         ),
       }))
   );
+}
+
+/** Leaves out the secrets that the set has yet to read, and their problems, if their names put them in another namespace. */
+function withoutOtherNamespaces(facts: ReplicationFacts, { namespace }: WaitScope): ReplicationFacts {
+  const { replication, set } = facts.declared;
+  const { setRecord } = facts;
+  if (!set || !setRecord || namespace === undefined) return facts;
+  const isElsewhere = (name: string): boolean =>
+    replication.to.every(
+      (target) => (placeOf(replication, target, name).namespace ?? namespace) !== namespace,
+    );
+  const ids = new Set(
+    Object.keys(setRecord.awaited)
+      .filter(isElsewhere)
+      .map((name) => sourceId(set.source, name)),
+  );
+  const awaited = Object.fromEntries(
+    Object.entries(setRecord.awaited).filter(([name]) => !isElsewhere(name)),
+  );
+  const problems = setRecord.problems.filter(({ subject }) => !ids.has(subject));
+  return { ...facts, setRecord: { ...setRecord, awaited, problems } };
 }
 
 function unansweredJobs({ declared, units, setRecord }: ReplicationFacts, request: Request): Job[] {
@@ -115,7 +136,8 @@ export function startWait(
     const { replication: name = '', restarts } = options;
     const named = deployment.replications.get(name)?.replication;
     if (restarts && named && !named.restart) throw new ProblemError(podsUnknown(name));
-    return readFacts(ports.table, deployment, inScope(deployment, options));
+    const facts = await readFacts(ports.table, deployment, inScope(deployment, options));
+    return facts.map((it) => withoutOtherNamespaces(it, options));
   }
   return async () => {
     const first = await readScope();

@@ -132,7 +132,8 @@ function recordOf(
   change: Change,
 ): SetRecord {
   const { generation } = declared;
-  const problems = worstOf([...findings.problems, ...change.problems], ports.limits.problems);
+  // The problems of the whole set come first, so that those of single secrets cannot crowd them out.
+  const problems = worstOf([...change.problems, ...findings.problems], ports.limits.problems);
   // A list may lag for minutes, and the events from before the deploy were not taken.
   const lateListAt = generation + client.listLagMs;
   const wasMissed =

@@ -72,7 +72,10 @@ async function readNamed({ deployment, set, client, job, last, startedAt }: Sear
   return {
     named: verdicts.flatMap(({ name, verdict }) => (verdict === 'member' ? sourceId(set.source, name) : [])),
     awaited: Object.fromEntries(awaited),
-    problems: verdicts.flatMap(({ verdict }) => (typeof verdict === 'string' ? [] : verdict)),
+    // By its subject, `wait` tells a problem of one secret from a problem of the whole set.
+    problems: verdicts.flatMap(({ name, verdict }) =>
+      typeof verdict === 'string' ? [] : { ...verdict, subject: sourceId(set.source, name) },
+    ),
   };
 }
 
