@@ -52,6 +52,31 @@ test("a member takes no sibling's copy while a lost table's set cannot be listed
   expect([copy(), await codes()]).toEqual([{ password: 'first' }, ['Conflict']]);
 });
 
+test.each([
+  ['listed', 'team'],
+  ['unlisted', 'team'],
+  ['unlisted', 'renamed'],
+])(
+  "under `formerly`, a member takes no sibling's copy while the %s set is called %s",
+  async (state, name) => {
+    const { fleet, hub, put, codes } = await deployed(TEAM, 'team/db');
+    await put('team/DB', { password: 'other' });
+    const green = fleet.cluster('green');
+    green.putNamespace('app');
+    green.putSecret('app/db', { ...hub.secrets.get('app/db'), data: hub.read('app/db') });
+    fleet.table.items.clear();
+    const mend = fleet.inject(({ method }) => method === 'list' && state === 'unlisted');
+    const clusters = [{ name: 'green', eks: { name: 'green' }, formerly: ['hub'] }];
+    await fleet.deploy({ ...configOf({ ...TEAM, name }), clusters });
+    await put('team/DB', { password: 'other-2' });
+    expect(green.read('app/db')).toEqual({ password: 'first' });
+    mend();
+    await fleet.sweep();
+    await put('team/db', { password: 'rotated' });
+    expect([green.read('app/db'), await codes()]).toEqual([{ password: 'rotated' }, ['Conflict']]);
+  },
+);
+
 test("another replication takes no member's copy while a lost table's set cannot be listed", async () => {
   const { fleet, deploy, copy, codes } = await deployed(TEAM, 'team/db');
   await deploy(TEAM, DB);

@@ -151,14 +151,17 @@ export function ownershipProblem(
   const owner = declarations.unitOf(copy);
   if (owner?.id === unit.id) return undefined;
   const found = { cluster, namespace, copy };
+  const awaited = awaitedSet(declarations, found, unit);
+  // Only a list is waited for. It takes `prune` to have the copy's own source read, and that skips inherited copies.
+  const isUnlisted = awaited?.job?.kind === 'expand' && awaited.job.cause !== 'copy';
   const isFree =
     former || unit.policy.formerNames?.includes(holder)
-      ? mayInherit(declarations, found, unit)
+      ? !isUnlisted && mayInherit(declarations, found, unit)
       : (owner && goneSiblings.has(owner.id)) || isVacated(declarations, found, unit);
   // A copy stays with the member that filled it, also when the set is renamed.
   if (isFree && hasSourcesOf(copy, spec)) return undefined;
   if (isFree) return collisionProblem(claimant, namespace, copy);
-  if (awaitedSet(declarations, found, unit)?.replication === unit.replication)
+  if (awaited?.replication === unit.replication)
     return pending(subject, 'It stays as it is until the secret that filled it has been looked for.');
   if (owner?.replication === unit.replication) return collision(subject, [unit, owner]);
   const cause = `The replications ${holder} and ${unit.replication} both want this name, and ${holder} holds it.`;
