@@ -66,10 +66,13 @@ describe('the table', () => {
     expect(await dynamoTable('t').get(['k'])).toEqual([item]);
   });
 
-  test('holds the most places that a delivery may have, while a rival fights over them', () => {
+  test.each([
+    ['a usual', 'payments-service-primary-database-credentials'],
+    ['the longest', createHash('shake256', { outputLength: 127 }).digest('hex').slice(1)],
+  ])('holds the most places that a delivery may have, with %s name and a rival', (_, name) => {
     const copies = Array.from({ length: MAX_COPIES }, (_, index) => ({
       namespace: `preview-${createHash('md5').update(String(index)).digest('hex').slice(0, 8)}`,
-      name: 'payments-service-primary-database-credentials',
+      name,
       uid: String(index),
       resourceVersion: '7',
     }));
