@@ -1,7 +1,9 @@
 // The props of a spoke, and their checks.
 import { Token } from 'aws-cdk-lib';
 import * as z from 'zod';
-import { checkEcr, checkParameterStore, checkSecretsManager } from '../shared/config/checks/source.js';
+import { checkEcr } from '../shared/sources/ecr/checks.js';
+import { checkParameterStore } from '../shared/sources/parameter-store/checks.js';
+import { checkSecretsManager } from '../shared/sources/secrets-manager/checks.js';
 import { configError, type Finding, formatPath, invalidConfig, valueAt } from '../shared/config/finding.js';
 import { awsPlace, eksCluster } from '../shared/config/schema.js';
 import { formatted } from '../shared/config/field-schemas.js';

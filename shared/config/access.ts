@@ -5,7 +5,7 @@ import { type AccessScope, type CopyScope, distinctScopes, widestScopes } from '
 import { type Selector, selects, spelledNames, termsOf } from '../model/selector.js';
 import { objectKindIn } from '../model/unit.js';
 import { objectKindOf } from '../sources/kubernetes/kind.js';
-import { fixedName, placeOf, setOf, sourcesOf, storeKindOf, targetsIn } from './replication.js';
+import { fixedName, placeOf, setTermsOf, sourcesOf, storeKindOf, targetsIn } from './replication.js';
 import type { Config, Grant, Replication, Target } from './schema.js';
 import { allVariants, variablesIn } from './variants.js';
 
@@ -23,8 +23,7 @@ const scopesFor = (namespaces: Names, names?: Names): AccessScope[] =>
 export function copyNames(replication: Replication, target: Target): Names {
   const name = fixedName(replication, target);
   if (name !== undefined) return [name];
-  const members = setOf(replication)?.kubernetes?.secrets;
-  return members && spelledNames(members)?.map((member) => placeOf(replication, target, member).name);
+  return setTermsOf(replication)?.names?.map((member) => placeOf(replication, target, member).name);
 }
 
 /** The namespaces that a grant lets its tenants write to through one selector. */

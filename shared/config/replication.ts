@@ -3,8 +3,8 @@ import type { ClusterConfig } from '../model/cluster.js';
 import type { ObjectKind, ObjectName } from '../model/kubernetes.js';
 import { allowsName, selects } from '../model/selector.js';
 import { type TargetKind, targetKindOf } from '../model/unit.js';
-import type { Surroundings } from '../sources/kind.js';
-import { kindOf } from '../sources/kinds.js';
+import type { SetTerms, Surroundings } from '../sources/kind.js';
+import { kindOf, kindsIn } from '../sources/kinds.js';
 import { objectKindOf } from '../sources/kubernetes/kind.js';
 import type { Replication, Source, Target } from './schema.js';
 
@@ -32,21 +32,22 @@ export const exposedKeys = ({ from, secret }: Replication, source: Source): stri
   Array.isArray(from) ? source.keys : secret?.keys;
 
 function soleName(source: Source): string | undefined {
-  const { kind, spec } = kindOf(source);
-  return kind.nameOf(spec);
+  const [first] = kindsIn(source);
+  return first?.kind.nameOf(first.spec);
 }
 
 /** The source that chooses several secrets, each with copies of its own. A merge never holds one. */
 export const setOf = ({ from }: Replication): Source | undefined =>
   Array.isArray(from) || soleName(from) !== undefined ? undefined : from;
 
-/** One secret with a name that nobody chose. It is a set whose members would all have one copy. */
-export function isFoundByTags(replication: Replication): boolean {
-  const { tags, pattern = '' } = setOf(replication)?.secretsManager ?? {};
-  return (
-    tags !== undefined && !pattern.includes('{') && replication.to.every(({ name }) => name !== undefined)
-  );
+export function setTermsOf({ from }: Replication): SetTerms | undefined {
+  const [first] = Array.isArray(from) ? [] : kindsIn(from);
+  return first?.kind.setIn(first.spec);
 }
+
+/** One secret with a name that nobody chose. It is a set whose members would all have one copy. */
+export const isFoundByTags = (replication: Replication): boolean =>
+  setTermsOf(replication)?.isByTags === true && replication.to.every(({ name }) => name !== undefined);
 
 /** The name of a source that is not a set. */
 export const nameOf = (source: Source): string => soleName(source) ?? '';
@@ -89,8 +90,8 @@ export function placeOf(
   target: Target,
   sourceName: string,
 ): { name: string; namespace: string | undefined } {
-  const { kind, spec } = kindOf(sourcesOf(replication)[0] ?? {});
-  const { name = sourceName, namespace } = kind.placeOf(spec, sourceName);
+  const [first] = kindsIn(sourcesOf(replication)[0]);
+  const { name = sourceName, namespace } = first?.kind.placeOf(first.spec, sourceName) ?? {};
   return { name: (target.namePrefix ?? '') + (target.name ?? toValidName(name)), namespace };
 }
 

@@ -1,3 +1,5 @@
+import type { KnownClusters } from '../config/checks/selector.js';
+import type { Findings, Path } from '../config/finding.js';
 import type { SourceHint } from '../model/job.js';
 import type { ObjectName, SecretMetadata } from '../model/kubernetes.js';
 import type { AwsPlace } from '../model/place.js';
@@ -19,8 +21,34 @@ export interface Rollback {
   readonly advice?: string;
 }
 
-/** The pure half of a kind of source, so that ingest and the construct import no client. */
+/** The parts of the deployment's place that are known. */
+export type Home = Partial<AwsPlace>;
+
+/** What a set's declaration says of its members before any is found. */
+export interface SetTerms {
+  /** All their names, if it spells them out. */
+  readonly names?: readonly string[];
+  /** Each goes to a namespace of its own, so their copies may share a name. */
+  readonly isOnePerNamespace?: boolean;
+  /** Tags choose them and nothing places them, so it may mean one secret whose name is not known. */
+  readonly isByTags?: boolean;
+}
+
+/**
+ * The pure half of a kind of source, so that ingest and the construct import no client.
+ * A member that may be undefined is still required, so that a new kind has to answer it.
+ */
 export interface SourceKind<Spec> {
+  /** What messages call one such source, if its name is not meant for a copy. */
+  readonly unnamedAs: string | undefined;
+  /** Why its copies must not wait in a rollout, if they must not. */
+  readonly whyNoRollout: string | undefined;
+  /** The rules that its schema cannot express. */
+  check(path: Path, spec: Spec, clusters: KnownClusters): Findings;
+  /** A name that says where its secret is must agree with where the secret is read. */
+  checkPlace(path: Path, spec: Spec, home: Home): Findings;
+  /** Undefined unless `spec` chooses a set. */
+  setIn(spec: Spec): SetTerms | undefined;
   /** The name of the one secret that `spec` means. Undefined for a set. */
   nameOf(spec: Spec): string | undefined;
   /** A secret's id is this, and then its name. */

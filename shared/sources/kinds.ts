@@ -27,8 +27,23 @@ export const SOURCE_KINDS: { [Name in KindName]: SourceKind<Specs[Name]> } = {
 
 export const KIND_NAMES = Object.keys(SOURCE_KINDS) as KindName[];
 
+interface Declared {
+  readonly name: KindName;
+  readonly kind: SourceKind<unknown>;
+  readonly spec: unknown;
+}
+
+/** An entry of `from` that is not yet checked may have no kind, or several. */
+export const kindsIn = (source: Partial<Specs> = {}): Declared[] =>
+  KIND_NAMES.filter((name) => source[name]).map((name) => ({
+    name,
+    kind: SOURCE_KINDS[name],
+    spec: source[name],
+  }));
+
 /** For an entry of `from` in a valid config, which has exactly one kind. */
-export function kindOf(source: Partial<Specs>): { name: KindName; kind: SourceKind<unknown>; spec: unknown } {
-  const name = KIND_NAMES.find((each) => source[each]) ?? 'secretsManager';
-  return { name, kind: SOURCE_KINDS[name], spec: source[name] ?? {} };
+export function kindOf(source: Partial<Specs>): Declared {
+  const name = KIND_NAMES.find((each) => source[each]);
+  if (!name) throw new Error('A source has no known kind.');
+  return { name, kind: SOURCE_KINDS[name], spec: source[name] };
 }

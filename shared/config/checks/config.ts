@@ -1,5 +1,7 @@
 // Every fault in a config: its shape first, then the rules between fields, for each part that can be read.
 import { DURATION_PATTERN, durationMs } from '../../model/duration.js';
+import type { Home } from '../../sources/kind.js';
+import { checkKubeconfigPlace } from '../../sources/secrets-manager/places.js';
 import { hasNamedAccess } from '../access.js';
 import { type Finding, type Findings, type Path, quote, valueAt } from '../finding.js';
 import type { ClusterConfig } from '../../model/cluster.js';
@@ -7,9 +9,9 @@ import { type Config, configSchema } from '../schema.js';
 import { checkShape, type ShapeFinding } from '../shape.js';
 import { checkNamedGrant, checkNamedTargets } from './access.js';
 import { checkFormerly } from './formerly.js';
-import { checkKubeconfigPlace, checkSourcePlaces, type Home } from './places.js';
 import { checkDelivery, checkReplication } from './replication.js';
 import { durationWithin, exactlyOne } from './rules.js';
+import { checkSourcePlaces } from './source.js';
 import { checkGrant, checkReservedName } from './tenants.js';
 import { checkVariants } from './variants.js';
 

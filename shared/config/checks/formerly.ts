@@ -2,7 +2,7 @@
 import type { ClusterConfig } from '../../model/cluster.js';
 import { sameJson } from '../../state/digest.js';
 import { type Findings, type Path, quote } from '../finding.js';
-import type { Home } from './places.js';
+import type { Home } from '../../sources/kind.js';
 
 /** A role gives its account, and another role there reaches the same cluster. */
 const endpointOf = ({ eks, kubeconfig }: ClusterConfig, home: Home): unknown =>

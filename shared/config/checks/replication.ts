@@ -1,8 +1,9 @@
 // The rules for one replication that its schema cannot express.
 import { selects } from '../../model/selector.js';
-import { isFoundByTags, setOf, sourcesOf } from '../replication.js';
+import { kindsIn } from '../../sources/kinds.js';
+import { isFoundByTags, setTermsOf, sourcesOf } from '../replication.js';
 import type { Findings, Path } from '../finding.js';
-import type { Replication, Source, Target } from '../schema.js';
+import type { Replication, Target } from '../schema.js';
 import { checkCopyKind } from './kind.js';
 import { durationWithin } from './rules.js';
 import { checkSecret } from './secret.js';
@@ -11,20 +12,11 @@ import { checkFrom } from './source.js';
 
 const MAX_WAIT = '7d';
 
-/** What to call a source whose name is not meant for a Secret. */
-function unnamedSource({ ecr, parameterStore, secretsManager }: Source = {}): string | undefined {
-  if (ecr) return 'an ECR token';
-  if (parameterStore) return 'a parameter or path';
-  return secretsManager?.name === undefined ? undefined : 'one Secrets Manager secret';
-}
-
 function* checkCopyName(path: Path, replication: Replication, { name, namePrefix }: Target): Findings {
   const sources = sourcesOf(replication);
-  const set = setOf(replication);
-  const pattern = set?.secretsManager?.pattern ?? '';
-  const onePerNamespace = pattern.includes('{namespace}') && !pattern.includes('{name}');
+  const set = setTermsOf(replication);
   if (name === undefined) {
-    const lone = unnamedSource(sources[0]);
+    const lone = set ? undefined : kindsIn(sources[0])[0]?.kind.unnamedAs;
     if (sources.length > 1 || lone) {
       yield {
         path: [...path, 'name'],
@@ -34,7 +26,7 @@ function* checkCopyName(path: Path, replication: Replication, { name, namePrefix
     }
   } else if (namePrefix !== undefined) {
     yield { path, cause: 'Both name and namePrefix are set.', fix: 'Remove one of them.' };
-  } else if (set && !onePerNamespace && !isFoundByTags(replication)) {
+  } else if (set && !set.isOnePerNamespace && !isFoundByTags(replication)) {
     yield {
       path: [...path, 'name'],
       cause: 'The source is a set, and its copies cannot all have one name.',
@@ -46,13 +38,9 @@ function* checkCopyName(path: Path, replication: Replication, { name, namePrefix
 function* checkRollout(path: Path, replication: Replication, clusters: KnownClusters): Findings {
   const { rollout, to } = replication;
   if (!rollout) return;
-  if (sourcesOf(replication).some(({ ecr }) => ecr)) {
-    yield {
-      path,
-      cause: 'An ECR token would expire in the clusters that wait behind a soak or a halted wave.',
-      fix: 'Remove rollout.',
-    };
-  }
+  const kinds = sourcesOf(replication).flatMap((source) => kindsIn(source));
+  for (const cause of new Set(kinds.flatMap(({ kind }) => kind.whyNoRollout ?? [])))
+    yield { path, cause, fix: 'Remove rollout.' };
   yield* durationWithin([...path, 'timeout'], rollout.timeout, '1s', MAX_WAIT);
   const targeted = clusters?.filter((cluster) => to.some((target) => selects(target.clusters, cluster)));
   for (const [index, wave] of rollout.waves.entries()) {

@@ -1,13 +1,14 @@
 // A source with variables must be a valid source for each cluster that it is copied to.
 import type { ClusterConfig } from '../../model/cluster.js';
 import { groupsOf } from '../../model/groups.js';
+import type { Home } from '../../sources/kind.js';
+import { kindsIn } from '../../sources/kinds.js';
 import { type Finding, type Findings, type Path, quote } from '../finding.js';
 import { setOf, sourcesOf, targetsIn } from '../replication.js';
 import { type Replication, replicationSchema } from '../schema.js';
 import { checkShape } from '../shape.js';
 import { filledIn, memberFor, valueIn, variablesIn } from '../variants.js';
-import { checkSourcePlaces, type Home } from './places.js';
-import { checkFrom } from './source.js';
+import { checkFrom, checkSourcePlaces } from './source.js';
 
 const fromSchema = replicationSchema.pick({ from: true });
 
@@ -37,7 +38,9 @@ function* checkUse(path: Path, replication: Replication): Findings {
       cause: 'Cluster variables are not supported in a set.',
       fix: 'Name one secret, or write one replication for each value.',
     };
-  const isNameVaried = variablesIn(sourcesOf(replication)[0]?.kubernetes?.name).length > 0;
+  const isNameVaried = kindsIn(sourcesOf(replication)[0]).some(
+    ({ kind, spec }) => !kind.unnamedAs && variablesIn(kind.nameOf(spec)).length > 0,
+  );
   for (const [index, { name }] of replication.to.entries())
     if (isNameVaried && name === undefined)
       yield {

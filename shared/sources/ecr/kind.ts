@@ -3,6 +3,7 @@ import * as z from 'zod';
 import { listOf, optional, varying } from '../../config/field-schemas.js';
 import { placeSuffix } from '../../model/place.js';
 import type { SourceKind } from '../kind.js';
+import { checkEcr } from './checks.js';
 import { repositoriesOf, tokenId } from './names.js';
 
 export const ecrSource = z.strictObject({
@@ -19,6 +20,11 @@ export type EcrSource = z.infer<typeof ecrSource>;
 export const sourceName = (spec: EcrSource): string => repositoriesOf(spec).join('+');
 
 export const ecrKind: SourceKind<EcrSource> = {
+  unnamedAs: 'an ECR token',
+  whyNoRollout: 'An ECR token would expire in the clusters that wait behind a soak or a halted wave.',
+  check: checkEcr,
+  checkPlace: () => [],
+  setIn: () => undefined,
   nameOf: sourceName,
   idPrefix: (spec) => `ecr${placeSuffix(spec)}:`,
   mayRead: (spec, name) => sourceName(spec) === name,

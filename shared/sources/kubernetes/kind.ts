@@ -1,9 +1,11 @@
 // Secrets and ConfigMaps in a cluster, as sources.
 import * as z from 'zod';
+import { exactlyOne } from '../../config/checks/rules.js';
+import { checkClusterName, checkSelector } from '../../config/checks/selector.js';
 import { optional, selectorOf, varying } from '../../config/field-schemas.js';
 import type { ObjectKind, ObjectName, SecretMetadata } from '../../model/kubernetes.js';
 import { targetOf } from '../../model/marks.js';
-import { allowsName, selects } from '../../model/selector.js';
+import { allowsName, selects, spelledNames } from '../../model/selector.js';
 import type { SourceChange, SourceKind } from '../kind.js';
 
 export const kindField = z.enum(['Secret', 'ConfigMap']);
@@ -22,6 +24,15 @@ export const kubernetesSource = z.strictObject({
 export type KubernetesSource = z.infer<typeof kubernetesSource>;
 
 export const kubernetesKind: SourceKind<KubernetesSource> = {
+  unnamedAs: undefined,
+  whyNoRollout: undefined,
+  *check(path, spec, clusters) {
+    yield* exactlyOne(path, spec, 'name', 'secrets');
+    yield* checkClusterName([...path, 'cluster'], spec.cluster, clusters);
+    if (spec.secrets) yield* checkSelector([...path, 'secrets'], spec.secrets);
+  },
+  checkPlace: () => [],
+  setIn: ({ secrets }) => secrets && { names: spelledNames(secrets) },
   nameOf: ({ name }) => name,
   idPrefix: (spec) => `${objectKindOf(spec) ? 'configmap' : 'kubernetes'}:${spec.cluster}/${spec.namespace}/`,
   mayRead: ({ secrets, name: only }, name) => (secrets ? allowsName(secrets, name) : only === name),

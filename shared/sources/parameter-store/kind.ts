@@ -3,6 +3,7 @@ import * as z from 'zod';
 import { optional, varying } from '../../config/field-schemas.js';
 import { placeSuffix } from '../../model/place.js';
 import type { SourceKind } from '../kind.js';
+import { checkParameterStore } from './checks.js';
 import { pathName } from './names.js';
 import { rollBack } from './rollback.js';
 
@@ -25,6 +26,11 @@ export const sourceName = ({ name = '', path }: ParameterStoreSource): string =>
   path === undefined ? name : pathName(path);
 
 export const parameterStoreKind: SourceKind<ParameterStoreSource> = {
+  unnamedAs: 'a parameter or path',
+  whyNoRollout: undefined,
+  check: checkParameterStore,
+  checkPlace: () => [],
+  setIn: () => undefined,
   nameOf: sourceName,
   idPrefix: (spec) => `parameterstore${placeSuffix(spec)}:`,
   mayRead: (spec, name) => sourceName(spec) === name,

@@ -3,7 +3,9 @@ import * as z from 'zod';
 import { optional, text, varying } from '../../config/field-schemas.js';
 import { OWN_SECRET_PREFIX } from '../../model/installation.js';
 import type { SourceKind } from '../kind.js';
+import { checkSecretsManager, isSet } from './checks.js';
 import { matchPattern, secretNameOf, secretsManagerId } from './names.js';
+import { checkSecretPlace } from './places.js';
 import { rollBack } from './rollback.js';
 
 export const secretsManagerSource = z.strictObject({
@@ -23,6 +25,18 @@ export const followedStage = (source: SecretsManagerSource): string | undefined 
   source.versionId === undefined ? (source.versionStage ?? 'AWSCURRENT') : undefined;
 
 export const secretsManagerKind: SourceKind<SecretsManagerSource> = {
+  unnamedAs: 'one Secrets Manager secret',
+  whyNoRollout: undefined,
+  check: checkSecretsManager,
+  checkPlace: checkSecretPlace,
+  setIn(spec) {
+    if (!isSet(spec)) return undefined;
+    const { pattern = '', tags } = spec;
+    return {
+      isOnePerNamespace: pattern.includes('{namespace}') && !pattern.includes('{name}'),
+      isByTags: tags !== undefined && !pattern.includes('{'),
+    };
+  },
   nameOf: ({ name }) => (name === undefined ? undefined : secretNameOf(name)),
   idPrefix: (spec) => secretsManagerId('', spec),
   mayRead(spec, name, { clusters }) {

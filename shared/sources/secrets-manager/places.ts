@@ -1,13 +1,10 @@
 // A full ARN says where its secret is, and that must be where the secret is read.
-import { type AwsPlace, placeOfArn } from '../../model/place.js';
-import type { Findings, Path } from '../finding.js';
-import { FORMATS } from '../formats.js';
+import type { Findings, Path } from '../../config/finding.js';
+import { FORMATS } from '../../config/formats.js';
 import type { ClusterConfig } from '../../model/cluster.js';
-import type { Replication } from '../schema.js';
-import type { SecretsManagerSource } from '../../sources/secrets-manager/kind.js';
-
-/** The parts of it that are known. */
-export type Home = Partial<AwsPlace>;
+import { type AwsPlace, placeOfArn } from '../../model/place.js';
+import type { Home } from '../kind.js';
+import type { SecretsManagerSource } from './kind.js';
 
 const placeIn = (secret = ''): Home =>
   secret.startsWith('arn:') && FORMATS.managedName.pattern.test(secret) ? placeOfArn(secret) : {};
@@ -16,7 +13,12 @@ const placeIn = (secret = ''): Home =>
 const differs = (part: keyof AwsPlace, named: Home, actual: string | undefined): boolean =>
   named[part] !== undefined && FORMATS[part].pattern.test(actual ?? '') && named[part] !== actual;
 
-function* checkSecret(path: Path, { name, region, roleArn }: SecretsManagerSource, home: Home): Findings {
+export function* checkSecretPlace(
+  source: Path,
+  { name, region, roleArn }: SecretsManagerSource,
+  home: Home,
+): Findings {
+  const path = [...source, 'name'];
   const named = placeIn(name);
   const readIn = {
     region: region ?? home.region,
@@ -34,13 +36,6 @@ function* checkSecret(path: Path, { name, region, roleArn }: SecretsManagerSourc
       cause: `This secret is in the account ${named.account}, but would be read from ${readIn.account}.`,
       fix: `Set roleArn to a role in ${named.account}, such as that of a spoke there.`,
     };
-  }
-}
-
-export function* checkSourcePlaces(path: Path, from: Replication['from'], home: Home): Findings {
-  for (const [index, { secretsManager }] of [from].flat().entries()) {
-    const sourcePath = Array.isArray(from) ? [...path, index] : path;
-    if (secretsManager) yield* checkSecret([...sourcePath, 'secretsManager', 'name'], secretsManager, home);
   }
 }
 
