@@ -1,7 +1,7 @@
 // What the grants let tenants do that they did not, and the reverse. Which resources exist is not known.
-import type { Config, Grant } from '../../shared/config/schema.js';
+import { sourceId } from '../../shared/config/replication.js';
+import { type Config, type Grant, GRANT_KINDS } from '../../shared/config/schema.js';
 import { groupsOf } from '../../shared/model/groups.js';
-import { placeSuffix } from '../../shared/model/place.js';
 import { type Selector, selects } from '../../shared/model/selector.js';
 import { sameJson } from '../../shared/state/digest.js';
 import { type Change, type Effect, GRANT_PREFIX } from './change.js';
@@ -58,9 +58,6 @@ function openedBy(grant: Grant, outlet: Outlet, home: string, rivals: readonly R
   return groups.filter(isOpened).flat();
 }
 
-const readsAws = ({ secretsManager, parameterStore }: Grant): boolean =>
-  Boolean(secretsManager ?? parameterStore);
-
 const isSameReach = (a: Grant, b: Grant): boolean => a.region === b.region && a.roleArn === b.roleArn;
 
 function excess(
@@ -70,20 +67,18 @@ function excess(
   verb: string,
 ): Change[] {
   return mine.flatMap(({ grant, clusters, outlets }) => {
-    const { secretsManager: sources = [], parameterStore: parameters = [] } = grant;
+    const globs = GRANT_KINDS.flatMap((kind) => (grant[kind] ?? []).map((glob) => ({ kind, glob })));
     const rivals = others.filter(
-      ({ grant: rival, grant: { namespaces, secretsManager = [], parameterStore = [] } }) =>
-        (!readsAws(grant) || isSameReach(grant, rival)) &&
-        mayMeet(namespaces, grant.namespaces) &&
-        sources.every((glob) => isGlobWithin(glob, secretsManager)) &&
-        parameters.every((glob) => isGlobWithin(glob, parameterStore)),
+      ({ grant: rival }) =>
+        (globs.length === 0 || isSameReach(grant, rival)) &&
+        mayMeet(rival.namespaces, grant.namespaces) &&
+        globs.every(({ kind, glob }) => isGlobWithin(glob, rival[kind] ?? [])),
     );
+    const reach = { region: grant.region, roleArn: grant.roleArn };
     const what =
-      [
-        'their own Secrets',
-        ...sources.map((glob) => `secretsmanager${placeSuffix(grant)}:${glob}`),
-        ...parameters.map((glob) => `parameterstore${placeSuffix(grant)}:${glob}`),
-      ].join(' and ') + (grant.roleArn ? ` (through ${grant.roleArn})` : '');
+      ['their own Secrets', ...globs.map(({ kind, glob }) => sourceId({ [kind]: reach }, glob))].join(
+        ' and ',
+      ) + (grant.roleArn ? ` (through ${grant.roleArn})` : '');
     return outlets.flatMap((outlet) => {
       const opened = clusters.map((home) => ({ home, targets: openedBy(grant, outlet, home, rivals) }));
       const groups = groupsOf(
@@ -105,27 +100,19 @@ function excess(
   });
 }
 
-function settingsOf(grant: Grant | undefined): Record<string, unknown> {
-  const {
-    name: _name,
-    clusters: _clusters,
-    namespaces: _namespaces,
-    secretsManager: _sources,
-    parameterStore: _parameters,
-    to: _to,
-    region: _region,
-    roleArn: _roleArn,
-    ...rest
-  } = { ...grant };
-  return { restart: false, adopt: false, ...rest };
-}
+/** The fields whose changes are told as rights. Any other is a setting. */
+const RIGHTS = new Set(['name', 'clusters', 'namespaces', 'to', 'region', 'roleArn', ...GRANT_KINDS]);
+
+const settingsOf = (grant: Grant | undefined): Record<string, unknown> => ({
+  restart: false,
+  adopt: false,
+  ...Object.fromEntries(Object.entries(grant ?? {}).filter(([field]) => !RIGHTS.has(field))),
+});
 
 const mayShadow = (a: Grant, b: Grant): boolean =>
   !isSameReach(a, b) &&
   mayMeet(a.namespaces, b.namespaces) &&
-  (['secretsManager', 'parameterStore'] as const).some((service) =>
-    a[service]?.some((glob) => b[service]?.some((other) => globsMayMeet(glob, other))),
-  );
+  GRANT_KINDS.some((kind) => a[kind]?.some((glob) => b[kind]?.some((other) => globsMayMeet(glob, other))));
 
 /** For each grant, the earlier ones that may take a name from it, since the first that allows a name says where it is. */
 const shadowsIn = ({ tenants = [] }: Config): Map<string, Grant[]> =>

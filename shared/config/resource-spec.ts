@@ -16,6 +16,7 @@ import {
   type Replication,
 } from './schema.js';
 import { formatted, listOf, optional } from './field-schemas.js';
+import type { KindName } from '../sources/kinds.js';
 import { parameterStoreSource } from '../sources/parameter-store/kind.js';
 import { secretsManagerSource } from '../sources/secrets-manager/kind.js';
 import type { ClusterConfig } from '../model/cluster.js';
@@ -25,13 +26,22 @@ import { checkShape } from './shape.js';
 const [, clusterTerms] = clusterSelector.options;
 const [, namespaceTerms] = target.shape.namespaces.options;
 
-const source = mergedSource.omit({ ecr: true }).extend({
+/** A new kind does not compile until it has a form for tenants here, or is left out as `ecr` is. */
+export const TENANT_SOURCES = {
   secretsManager: optional(
     secretsManagerSource.pick({ versionStage: true, versionId: true }).extend({
       name: formatted('plainManagedName').describe('One secret, by name.'),
       asKey: optional(formatted('key'), 'Take the whole value, unparsed, under this key.'),
     }),
     'Read from AWS Secrets Manager.',
+  ),
+  kubernetes: optional(
+    z.strictObject({
+      cluster: optional(formatted('name'), 'If given, it must be this cluster.'),
+      namespace: optional(formatted('namespace'), 'If given, it must be this namespace.'),
+      name: formatted('secretName').describe('One Secret.'),
+    }),
+    'Read a Secret in this namespace.',
   ),
   parameterStore: optional(
     parameterStoreSource.pick({ version: true }).extend({
@@ -42,15 +52,9 @@ const source = mergedSource.omit({ ecr: true }).extend({
     }),
     'Read from AWS Systems Manager Parameter Store.',
   ),
-  kubernetes: optional(
-    z.strictObject({
-      cluster: optional(formatted('name'), 'If given, it must be this cluster.'),
-      namespace: optional(formatted('namespace'), 'If given, it must be this namespace.'),
-      name: formatted('secretName').describe('One Secret.'),
-    }),
-    'Read a Secret in this namespace.',
-  ),
-});
+} satisfies Record<Exclude<KindName, 'ecr'>, z.ZodType>;
+
+const source = mergedSource.omit({ ecr: true }).extend(TENANT_SOURCES);
 
 const resourceTarget = target.omit({ kind: true, merge: true }).extend({
   clusters: optional(clusterTerms, 'The clusters that get copies. Default: this one.'),

@@ -2,7 +2,7 @@
 // It has no defaults or transforms, so what is stored is what the user wrote.
 import * as z from 'zod';
 import type { ClusterConfig } from '../model/cluster.js';
-import { SOURCE_SCHEMAS } from '../sources/kinds.js';
+import { KIND_NAMES, type KindName, SOURCE_SCHEMAS } from '../sources/kinds.js';
 import { kindField } from '../sources/kubernetes/kind.js';
 import { formatted, labels, listOf, optional, selectorOf, text } from './field-schemas.js';
 
@@ -161,6 +161,11 @@ const grant = z.strictObject({
   roleArn: optional(formatted('roleArn'), 'A role to assume, for secrets and parameters in another account.'),
   adopt: optional(z.boolean(), 'Let them set adopt, which then holds in their own namespace only.'),
 });
+
+/** Tenants can be granted a kind of source only if a grant has a field of its name. */
+export type GrantKind = KindName & keyof Grant;
+
+export const GRANT_KINDS = KIND_NAMES.filter((name): name is GrantKind => name in grant.shape);
 
 const network = z.strictObject({
   vpcId: text.describe('The VPC.'),

@@ -5,7 +5,7 @@ import type {
   V1ValidationRule,
 } from '@kubernetes/client-node';
 import * as z from 'zod';
-import { resourceSpecSchema } from '../config/resource-spec.js';
+import { resourceSpecSchema, TENANT_SOURCES } from '../config/resource-spec.js';
 import { MARK_PREFIX } from '../model/marks.js';
 import { CRD, CRD_NAME, MAX_SPEC_BYTES } from '../model/tenants.js';
 import { REFUSED_TYPES } from '../content/acceptance.js';
@@ -45,6 +45,18 @@ const SELECTS_SOMETHING: Rule = {
   message: 'This selector is empty. To select everything that is granted, write names: ["*"].',
 };
 
+const SOURCE_RULES: Record<keyof typeof TENANT_SOURCES, readonly Rule[]> = {
+  secretsManager: [notBoth('versionId', 'versionStage')],
+  kubernetes: [],
+  parameterStore: [
+    { rule: 'has(self.name) != has(self.path)', message: 'Set one of name and path.' },
+    notBoth('version', 'label'),
+    ...['version', 'label', 'asKey'].map((field) => notBoth('path', field)),
+  ],
+};
+
+const KINDS = Object.keys(TENANT_SOURCES);
+
 /** The rules between fields, by the name of the field whose value (or, with `[]`, whose item) they judge. */
 const RULES: Readonly<Record<string, readonly Rule[]>> = {
   spec: [
@@ -55,16 +67,11 @@ const RULES: Readonly<Record<string, readonly Rule[]>> = {
   ],
   'from[]': [
     {
-      rule: '[has(self.secretsManager), has(self.kubernetes), has(self.parameterStore)].exists_one(it, it)',
-      message: 'Set one of secretsManager and kubernetes, or parameterStore.',
+      rule: `[${KINDS.map((kind) => `has(self.${kind})`).join(', ')}].exists_one(it, it)`,
+      message: `Set one of ${KINDS[0]} and ${KINDS.slice(1).join(', or ')}.`,
     },
   ],
-  secretsManager: [notBoth('versionId', 'versionStage')],
-  parameterStore: [
-    { rule: 'has(self.name) != has(self.path)', message: 'Set one of name and path.' },
-    notBoth('version', 'label'),
-    ...['version', 'label', 'asKey'].map((field) => notBoth('path', field)),
-  ],
+  ...SOURCE_RULES,
   'to[]': [notBoth('name', 'namePrefix')],
   clusters: [SELECTS_SOMETHING],
   namespaces: [SELECTS_SOMETHING],

@@ -55,6 +55,8 @@ export interface SourceKind<Spec> {
   idPrefix(spec: Spec): string;
   /** Whether a secret of this name could be the source, or in the set. Tags and labels are not considered. */
   mayRead(spec: Spec, name: string, surroundings: Surroundings): boolean;
+  /** Whether a glob in a tenant's grant covers this name. A kind that cannot be granted says no. */
+  isGranted(glob: string, name: string, surroundings: Surroundings): boolean;
   bind(spec: Spec, name: string): Pick<BoundSource, 'pin' | 'location'>;
   /** The name of a member's copies, and their only namespace, as far as the set says. */
   placeOf(spec: Spec, name: string): Partial<ObjectName>;

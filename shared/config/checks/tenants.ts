@@ -1,7 +1,7 @@
 import { isTenantName, TENANT_PREFIX } from '../tenant-names.js';
 import { fixesNamespace } from '../../sources/secrets-manager/names.js';
 import type { Findings, Path } from '../finding.js';
-import type { Grant } from '../schema.js';
+import { type Grant, GRANT_KINDS } from '../schema.js';
 import { checkClusterSelector, checkSelector, type KnownClusters } from './selector.js';
 
 export function* checkReservedName(path: Path, name: string): Findings {
@@ -24,11 +24,11 @@ function* checkPlaces(
 
 function* checkReach(path: Path, grant: Grant): Findings {
   for (const field of ['region', 'roleArn'] as const) {
-    if (grant[field] === undefined || grant.secretsManager || grant.parameterStore) continue;
+    if (grant[field] === undefined || GRANT_KINDS.some((kind) => grant[kind])) continue;
     yield {
       path: [...path, field],
       cause: `${field} says where a grant's secrets are, and this grant names none.`,
-      fix: 'Add secretsManager or parameterStore, or remove it.',
+      fix: `Add ${GRANT_KINDS.join(' or ')}, or remove it.`,
     };
   }
   if (!grant.roleArn?.includes('{')) return;
@@ -53,8 +53,7 @@ function* checkGlobs(path: Path, globs: readonly string[] = []): Findings {
 export function* checkGrant(path: Path, grant: Grant, clusters: KnownClusters): Findings {
   yield* checkPlaces(path, grant, clusters);
   yield* checkReach(path, grant);
-  yield* checkGlobs([...path, 'secretsManager'], grant.secretsManager);
-  yield* checkGlobs([...path, 'parameterStore'], grant.parameterStore);
+  for (const kind of GRANT_KINDS) yield* checkGlobs([...path, kind], grant[kind]);
   for (const [index, where] of (grant.to ?? []).entries())
     yield* checkPlaces([...path, 'to', index], where, clusters);
 }

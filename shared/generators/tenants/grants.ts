@@ -1,30 +1,22 @@
 // What `tenants` allows a namespace. Everything that a tenant gets passes through here.
 import type { ClusterConfig } from '../../model/cluster.js';
-import type { Config, Grant, Target } from '../../config/schema.js';
-import {
-  type Selector,
-  allowsName,
-  matchesGlob,
-  selects,
-  termsOf,
-  usesLabels,
-} from '../../model/selector.js';
+import { type Config, type Grant, GRANT_KINDS, type GrantKind, type Target } from '../../config/schema.js';
+import { type Selector, allowsName, selects, termsOf, usesLabels } from '../../model/selector.js';
 import type { Namespace, StringMap } from '../../model/kubernetes.js';
 import type { Reach } from '../../model/place.js';
 import type { Declarer } from '../../model/tenants.js';
-import { nameInId, readableName } from '../../config/replication.js';
-import { isPathName, rooted } from '../../sources/parameter-store/names.js';
+import { nameInId } from '../../config/replication.js';
+import { SOURCE_KINDS } from '../../sources/kinds.js';
 
 type Where = Pick<Target, 'clusters' | 'namespaces'>;
 
+type Globs = { readonly [Kind in GrantKind]?: readonly string[] };
+
 /** A grant as it applies to one namespace, with its defaults and `{namespace}` filled in. */
-export interface Allowance {
-  readonly secretsManager: readonly string[];
-  /** Left out unless it is granted, so that the digest of a grant without it stays what it was. */
-  readonly parameterStore?: readonly string[];
+export interface Allowance extends Globs {
   readonly to: readonly Where[];
   readonly restart: boolean;
-  /** `reach` and `adopt` are left out unless they are set, for the same reason. */
+  /** `reach` and `adopt` are left out unless they are set, so that the digest of a grant stays what it was. */
   readonly reach?: Reach;
   readonly adopt?: true;
 }
@@ -34,6 +26,15 @@ export const grantsIn = ({ tenants = [] }: Config, cluster: ClusterConfig): Gran
 
 const filled = (globs: readonly string[], namespace: string): string[] =>
   globs.map((glob) => glob.replaceAll('{namespace}', namespace));
+
+/** The globs of each kind that a grant has, for these namespaces. */
+export const globsFor = (grant: Globs, namespaces: readonly string[]): Globs =>
+  Object.fromEntries(
+    GRANT_KINDS.filter((kind) => grant[kind]).map((kind) => [
+      kind,
+      namespaces.flatMap((namespace) => filled(grant[kind] ?? [], namespace)),
+    ]),
+  );
 
 function filledSelector(selector: Selector, namespace: string): Selector {
   const { names, exclude, ...labels } = termsOf(selector);
@@ -55,18 +56,18 @@ export function allowancesOf(
     .filter(({ namespaces }) =>
       labels ? selects(namespaces, { name: namespace, labels }) : allowsName(namespaces, namespace),
     )
-    .map(
-      ({
-        secretsManager = [],
-        parameterStore,
+    .map((grant) => {
+      const {
         to = [{ clusters: [name], namespaces: [namespace] }],
         restart = false,
         region,
         roleArn,
         adopt,
-      }) => ({
-        secretsManager: filled(secretsManager, namespace),
-        parameterStore: parameterStore && filled(parameterStore, namespace),
+      } = grant;
+      return {
+        // Stored digests have this field even when it is empty.
+        secretsManager: [],
+        ...globsFor(grant, [namespace]),
         to: to.map(({ clusters, namespaces }) => ({
           clusters,
           namespaces: filledSelector(namespaces, namespace),
@@ -74,26 +75,18 @@ export function allowancesOf(
         restart,
         reach: (region ?? roleArn) === undefined ? undefined : { region, roleArn },
         adopt: adopt || undefined,
-      }),
-    );
+      };
+    });
 }
 
-/** A path gives all that is below it, now or later, and only a glob that ends in a star covers that. */
-const coversParameter = (glob: string, name: string): boolean =>
-  matchesGlob(glob, rooted(name)) && (!isPathName(name) || glob.endsWith('*'));
-
+/** Only the Secrets of its own namespace need no grant. */
 export function mayRead(config: Config, declarer: Declarer, allowance: Allowance, sourceId: string): boolean {
-  const { reach = {} } = allowance;
-  const parameter = nameInId({ parameterStore: reach }, sourceId);
-  if (parameter !== undefined)
-    return allowance.parameterStore?.some((glob) => coversParameter(glob, parameter)) ?? false;
-  const managed = nameInId({ secretsManager: reach }, sourceId);
-  if (managed === undefined) return nameInId({ kubernetes: declarer }, sourceId) !== undefined;
-  // A grant is a set like any other, so however broad, it never holds the fleet's own credentials.
-  return (
-    readableName(config, { secretsManager: reach }, sourceId) !== undefined &&
-    allowance.secretsManager.some((glob) => /* guard: granted-sources */ matchesGlob(glob, managed))
-  );
+  for (const kind of GRANT_KINDS) {
+    const name = nameInId({ [kind]: allowance.reach ?? {} }, sourceId);
+    if (name !== undefined)
+      return allowance[kind]?.some((glob) => SOURCE_KINDS[kind].isGranted(glob, name, config)) ?? false;
+  }
+  return nameInId({ kubernetes: declarer }, sourceId) !== undefined;
 }
 
 /** One grant must allow every source, so that what one lets a tenant read never goes where another lets it write. */
@@ -121,20 +114,12 @@ export const grantsByLabelIn = ({ tenants = [] }: Config, cluster: ClusterConfig
     .some(({ clusters, namespaces }) => selects(clusters, cluster) && usesLabels(namespaces));
 
 /** Globs that cover all that the tenants of one grant may read, in its place. */
-export interface GrantedGlobs extends Reach {
-  readonly secretsManager?: readonly string[];
-  readonly parameterStore?: readonly string[];
-}
+export type GrantedGlobs = Globs & Reach;
 
 /** IAM policies follow these. */
 export const grantedGlobs = ({ tenants = [] }: Config): GrantedGlobs[] =>
-  tenants.map(({ secretsManager, parameterStore, namespaces, region, roleArn }) => {
-    const forAll = (globs: readonly string[] | undefined): string[] | undefined =>
-      globs && (termsOf(namespaces).names ?? ['*']).flatMap((namespace) => filled(globs, namespace));
-    return {
-      secretsManager: forAll(secretsManager),
-      parameterStore: forAll(parameterStore),
-      region,
-      roleArn,
-    };
-  });
+  tenants.map((grant) => ({
+    ...globsFor(grant, termsOf(grant.namespaces).names ?? ['*']),
+    region: grant.region,
+    roleArn: grant.roleArn,
+  }));

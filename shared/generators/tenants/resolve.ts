@@ -1,5 +1,5 @@
 // From what a tenant asked for to the replication that the engine runs: the part of it that grants allow.
-import type { Config, Replication, Source, Target } from '../../config/schema.js';
+import { type Config, GRANT_KINDS, type Replication, type Source, type Target } from '../../config/schema.js';
 import { type Selector, allowsName, bothOf, selects, termsOf } from '../../model/selector.js';
 import type { Reach } from '../../model/place.js';
 import type { Problem } from '../../model/problem.js';
@@ -81,7 +81,7 @@ function maySelectAny({ namespaces }: Target): boolean {
 function refusedSource(id: string | undefined): Problem {
   if (id === undefined)
     return notGranted('spec.from', 'No one grant lets this namespace read all of these sources.');
-  if ((nameInId({ secretsManager: {} }, id) ?? nameInId({ parameterStore: {} }, id)) !== undefined)
+  if (GRANT_KINDS.some((kind) => nameInId({ [kind]: {} }, id) !== undefined))
     return notGranted('spec.from', `No grant lets this namespace read ${id}.`);
   return {
     ...notGranted('spec.from', `${id} is not in this namespace, and no grant can allow that.`),
@@ -90,11 +90,10 @@ function refusedSource(id: string | undefined): Problem {
 }
 
 /** The source in the account and region of a grant. A resource cannot name those itself. */
-const sourceAt = (source: Source, reach: Reach | undefined): Source => ({
-  ...source,
-  ...(source.secretsManager && { secretsManager: { ...source.secretsManager, ...reach } }),
-  ...(source.parameterStore && { parameterStore: { ...source.parameterStore, ...reach } }),
-});
+function sourceAt(source: Source, reach: Reach | undefined): Source {
+  const kind = GRANT_KINDS.find((each) => source[each]);
+  return kind ? { ...source, [kind]: { ...source[kind], ...reach } } : source;
+}
 
 /** The first grant that allows every source sets their account and region. Grants for other places do not count. */
 function grantedSources(

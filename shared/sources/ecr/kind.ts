@@ -28,6 +28,7 @@ export const ecrKind: SourceKind<EcrSource> = {
   nameOf: sourceName,
   idPrefix: (spec) => `ecr${placeSuffix(spec)}:`,
   mayRead: (spec, name) => sourceName(spec) === name,
+  isGranted: () => false,
   // Two roles of one account give one id, but not one token.
   bind: (spec) => ({ pin: tokenId(spec) }),
   placeOf: () => ({}),

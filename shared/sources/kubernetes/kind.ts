@@ -36,6 +36,8 @@ export const kubernetesKind: SourceKind<KubernetesSource> = {
   nameOf: ({ name }) => name,
   idPrefix: (spec) => `${objectKindOf(spec) ? 'configmap' : 'kubernetes'}:${spec.cluster}/${spec.namespace}/`,
   mayRead: ({ secrets, name: only }, name) => (secrets ? allowsName(secrets, name) : only === name),
+  // A tenant reads those of its own namespace without a grant, and no others.
+  isGranted: () => false,
   bind: ({ cluster, namespace, secrets, kind }, name) => ({
     pin: secrets ? JSON.stringify(secrets) : '',
     location: targetOf(cluster, { objectKind: objectKindOf({ kind }), namespace, name }),

@@ -2,9 +2,10 @@
 import * as z from 'zod';
 import { optional, varying } from '../../config/field-schemas.js';
 import { placeSuffix } from '../../model/place.js';
+import { matchesGlob } from '../../model/selector.js';
 import type { SourceKind } from '../kind.js';
 import { checkParameterStore } from './checks.js';
-import { pathName } from './names.js';
+import { isPathName, pathName, rooted } from './names.js';
 import { rollBack } from './rollback.js';
 
 export const parameterStoreSource = z.strictObject({
@@ -34,6 +35,8 @@ export const parameterStoreKind: SourceKind<ParameterStoreSource> = {
   nameOf: sourceName,
   idPrefix: (spec) => `parameterstore${placeSuffix(spec)}:`,
   mayRead: (spec, name) => sourceName(spec) === name,
+  // A path gives all that is below it, now or later, and only a glob that ends in a star covers that.
+  isGranted: (glob, name) => matchesGlob(glob, rooted(name)) && (!isPathName(name) || glob.endsWith('*')),
   // A label holds no slash and starts with no digit, so no two pins are alike.
   bind: ({ path, version, label }) => ({
     pin: path === undefined ? String(version ?? label ?? LATEST) : '/',

@@ -2,6 +2,7 @@
 import * as z from 'zod';
 import { optional, text, varying } from '../../config/field-schemas.js';
 import { OWN_SECRET_PREFIX } from '../../model/installation.js';
+import { matchesGlob } from '../../model/selector.js';
 import type { SourceKind } from '../kind.js';
 import { checkSecretsManager, isSet } from './checks.js';
 import { matchPattern, secretNameOf, secretsManagerId } from './names.js';
@@ -46,6 +47,11 @@ export const secretsManagerKind: SourceKind<SecretsManagerSource> = {
       name.startsWith(OWN_SECRET_PREFIX) ||
       clusters.some(({ kubeconfig }) => kubeconfig?.secret && secretNameOf(kubeconfig.secret) === name);
     return !isCredential && matchPattern(spec.pattern ?? '*', name) !== undefined;
+  },
+  // A grant is a set like any other, so however broad, it never holds the fleet's own credentials.
+  isGranted(glob, name, surroundings) {
+    if (!secretsManagerKind.mayRead({}, name, surroundings)) return false;
+    return /* guard: granted-sources */ matchesGlob(glob, name);
   },
   // With other tags a secret is judged afresh, since it may never have been a member.
   bind: (spec) => ({
