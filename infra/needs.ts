@@ -1,6 +1,7 @@
 // What each role has to read and reach, and in which places, worked out from the config.
 import type { Config, EksCluster } from '../shared/config/schema.js';
-import type { KindName } from '../shared/sources/kinds.js';
+import type { EventPattern } from '../shared/sources/kind.js';
+import { KIND_NAMES, type KindName, SOURCE_KINDS, type Specs } from '../shared/sources/kinds.js';
 import type { ParameterStoreSource } from '../shared/sources/parameter-store/kind.js';
 import type { SecretsManagerSource } from '../shared/sources/secrets-manager/kind.js';
 import type { Reach } from '../shared/model/place.js';
@@ -20,26 +21,41 @@ export interface Needs {
   readonly roleArns: readonly string[];
 }
 
-export const managedSources = (config: Config): SecretsManagerSource[] =>
+export const specsOf = <Name extends KindName>(config: Config, name: Name): Specs[Name][] =>
   allVariants(config)
     .flatMap(sourcesOf)
-    .flatMap(({ secretsManager }) => secretsManager ?? []);
+    .map((source: Partial<Specs>) => source[name])
+    .filter((spec) => spec !== undefined);
 
-export const parameterSources = (config: Config): ParameterStoreSource[] =>
-  allVariants(config)
-    .flatMap(sourcesOf)
-    .flatMap(({ parameterStore }) => parameterStore ?? []);
+/** Where the config's own sources of this kind are read in AWS. */
+export const sourceReaches = <Name extends KindName>(config: Config, name: Name): Reach[] => {
+  const { aws } = SOURCE_KINDS[name];
+  return aws ? specsOf(config, name).map((spec) => aws.reachOf(spec)) : [];
+};
 
-/** Whether home has a rule for the events of Parameter Store. */
-export const usesParameters = (config: Config): boolean =>
-  parameterSources(config).length > 0 || grantedGlobs(config).some(({ parameterStore }) => parameterStore);
+/** Those of the grants that open this kind to tenants. */
+export const granting = (grants: readonly GrantedGlobs[], name: KindName): GrantedGlobs[] =>
+  grants.filter((grant: Reach & Partial<Record<KindName, unknown>>) => grant[name]);
+
+/** The EventBridge rules for these kinds, by their ids. */
+export const rulesFor = (names: readonly KindName[]): [string, EventPattern][] =>
+  names.flatMap((name) => Object.entries(SOURCE_KINDS[name].aws?.patterns ?? {}));
+
+/** Home always has the rules of Secrets Manager, which also holds the ECR tokens. */
+export const homeRules = (config: Config): [string, EventPattern][] =>
+  rulesFor(
+    KIND_NAMES.filter(
+      (name) =>
+        name === 'secretsManager' ||
+        specsOf(config, name).length + granting(grantedGlobs(config), name).length > 0,
+    ),
+  );
 
 const eksClusters = ({ clusters }: Config): EksCluster[] => clusters.flatMap(({ eks }) => eks ?? []);
 
 export const reaches = (config: Config): Reach[] => [
   ...eksClusters(config),
-  ...managedSources(config),
-  ...parameterSources(config),
+  ...KIND_NAMES.flatMap((name) => sourceReaches(config, name)),
   ...grantedGlobs(config),
 ];
 
@@ -49,10 +65,10 @@ type Reads = Partial<Pick<Needs, 'secrets' | 'parameters'>>;
 
 /** What the worker reads with its own role. A new kind of source does not compile until it is listed here. */
 const readsByKind = (config: Config): Record<KindName, Reads> => ({
-  secretsManager: { secrets: managedSources(config).filter(isDirect) },
+  secretsManager: { secrets: specsOf(config, 'secretsManager').filter(isDirect) },
   // The cluster's manifests grant these.
   kubernetes: {},
-  parameterStore: { parameters: parameterSources(config).filter(isDirect) },
+  parameterStore: { parameters: specsOf(config, 'parameterStore').filter(isDirect) },
   ecr: { secrets: ecrTokens(config).map((spec) => ({ name: tokenSecretName(config.name, spec) })) },
 });
 

@@ -1,13 +1,12 @@
 // The props of a spoke, and their checks.
 import { Token } from 'aws-cdk-lib';
 import * as z from 'zod';
-import { checkEcr } from '../shared/sources/ecr/checks.js';
-import { checkParameterStore } from '../shared/sources/parameter-store/checks.js';
-import { checkSecretsManager } from '../shared/sources/secrets-manager/checks.js';
 import { configError, type Finding, formatPath, invalidConfig, valueAt } from '../shared/config/finding.js';
-import { awsPlace, eksCluster } from '../shared/config/schema.js';
+import { awsPlace, eksCluster, type GrantKind } from '../shared/config/schema.js';
 import { formatted } from '../shared/config/field-schemas.js';
 import { ecrSource } from '../shared/sources/ecr/kind.js';
+import type { SourceKind } from '../shared/sources/kind.js';
+import { KIND_NAMES, type KindName, SOURCE_KINDS } from '../shared/sources/kinds.js';
 import { parameterStoreSource } from '../shared/sources/parameter-store/kind.js';
 import { secretsManagerSource } from '../shared/sources/secrets-manager/kind.js';
 import { checkShape } from '../shared/config/shape.js';
@@ -65,6 +64,27 @@ export interface SecretcastSpokeProps {
   })[];
 }
 
+/** The prop that lists the sources of each kind. A cluster's manifests open its Secrets, so those have none. */
+const SOURCE_PROPS = {
+  secretsManager: 'secrets',
+  kubernetes: undefined,
+  parameterStore: 'parameters',
+  ecr: 'ecr',
+} as const satisfies Record<KindName, keyof SecretcastSpokeProps | undefined>;
+
+export type SpokeSources = Required<Pick<SecretcastSpokeProps, NonNullable<(typeof SOURCE_PROPS)[KindName]>>>;
+
+export function sourcesIn(props: SecretcastSpokeProps, name: KindName): readonly Reached[] {
+  const prop = SOURCE_PROPS[name];
+  return (prop && props[prop]) ?? [];
+}
+
+function checkSources(props: SecretcastSpokeProps, name: KindName): Finding[] {
+  const kind: SourceKind<unknown> = SOURCE_KINDS[name];
+  const prop = SOURCE_PROPS[name] ?? name;
+  return sourcesIn(props, name).flatMap((spec, index) => [...kind.check([prop, index], spec, undefined)]);
+}
+
 const configMaps = z.strictObject({
   names: z.array(z.union([z.literal('*'), formatted('secretName')])).optional(),
   namespaces: z.array(formatted('namespace')).optional(),
@@ -83,7 +103,7 @@ const propsSchema = z.strictObject({
         secretsManager: z.array(formatted('managedGrant')).optional(),
         parameterStore: z.array(formatted('parameterGrant')).optional(),
         roleArn: formatted('roleArn').optional(),
-      }),
+      } satisfies Record<GrantKind | 'roleArn', z.ZodType>),
     )
     .optional(),
   ecr: z.array(ecrSource.omit({ region: true })).optional(),
@@ -94,7 +114,7 @@ const propsSchema = z.strictObject({
         .extend({ audit: z.boolean().optional(), configMaps: configMaps.optional() }),
     )
     .optional(),
-});
+} satisfies Record<keyof SecretcastSpokeProps, z.ZodType>);
 
 export function assertSpokeProps(props: SecretcastSpokeProps): void {
   const isToken = ({ path }: Finding): boolean => {
@@ -104,18 +124,7 @@ export function assertSpokeProps(props: SecretcastSpokeProps): void {
   const shape = checkShape(propsSchema, props).filter(
     (finding) => finding.isUnknownField || !isToken(finding),
   );
-  const findings: Finding[] =
-    shape.length > 0
-      ? shape
-      : [
-          ...(props.secrets ?? []).flatMap((it, index) => [...checkSecretsManager(['secrets', index], it)]),
-          ...(props.parameters ?? []).flatMap((it, index) => [
-            ...checkParameterStore(['parameters', index], it),
-          ]),
-          ...(props.ecr ?? []).flatMap((it, index) => [
-            ...checkEcr(['ecr', index], { repositories: [...it.repositories] }),
-          ]),
-        ];
+  const findings = shape.length > 0 ? shape : KIND_NAMES.flatMap((name) => checkSources(props, name));
   if (findings.length > 0) {
     throw configError(findings.map(({ path, cause, fix }) => invalidConfig(formatPath(path), cause, fix)));
   }

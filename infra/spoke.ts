@@ -4,24 +4,23 @@ import { LambdaFunction } from 'aws-cdk-lib/aws-events-targets';
 import { AccountPrincipal, type IPrincipal, Role } from 'aws-cdk-lib/aws-iam';
 import { Construct } from 'constructs';
 import { FORMATS } from '../shared/config/formats.js';
+import { globsFor } from '../shared/generators/tenants/grants.js';
+import { KIND_NAMES, SOURCE_KINDS } from '../shared/sources/kinds.js';
 import { spokePullRoleName, tokenId } from '../shared/sources/ecr/names.js';
-import { PARAMETER_EVENT_PATTERNS } from '../shared/sources/parameter-store/patterns.js';
-import { SECRET_EVENT_PATTERNS } from '../shared/sources/secrets-manager/patterns.js';
 import { SPOKE_SOURCE } from '../shared/hints/patterns.js';
 import { ENV, roleName, spokeBusName } from '../shared/model/installation.js';
 import { isSamePlace, type Reach } from '../shared/model/place.js';
 import { contextList, linkClusters } from './eks-links.js';
 import { roleArnIn } from './grants.js';
 import { Handler } from './handler.js';
+import { granting, rulesFor } from './needs.js';
 import { grantSourcesAndClusters } from './policies.js';
 import { createPullRole } from './pull-role.js';
 import { refusal } from './refusal.js';
-import { assertSpokeProps, type SecretcastSpokeProps } from './spoke-props.js';
+import { assertSpokeProps, type SecretcastSpokeProps, sourcesIn } from './spoke-props.js';
 
 /** Other roles of home's account that may assume a spoke's, for `plan` and `sync`. */
 const TRUST_CONTEXT_KEY = 'secretcast:spokeTrust';
-
-const forAnyNamespace = (glob: string): string => glob.replaceAll('{namespace}', '*');
 
 /** Opens one other account or region to an installation. It and home may be deployed in either order. */
 export class SecretcastSpoke extends Construct {
@@ -34,7 +33,7 @@ export class SecretcastSpoke extends Construct {
   constructor(scope: Construct, id: string, props: SecretcastSpokeProps) {
     super(scope, id);
     assertSpokeProps(props);
-    const { installation, home, secrets = [], parameters = [], tenants = [], clusters = [] } = props;
+    const { installation, home, tenants = [], clusters = [] } = props;
     const stack = Stack.of(this);
     if (isSamePlace(stack, home)) {
       throw refusal('home', "It is this stack's own account and region.", 'Home needs no spoke: remove it.');
@@ -43,7 +42,9 @@ export class SecretcastSpoke extends Construct {
     this.#roleName = roleName('spoke', installation, stack.region);
     this.roleArn = roleArnIn(stack, stack.account, this.#roleName);
 
-    const role = [...secrets, ...parameters, ...tenants, ...clusters].some((each) => this.#isOwn(each))
+    const services = KIND_NAMES.filter((name) => SOURCE_KINDS[name].aws);
+    const sources = services.flatMap((name) => sourcesIn(props, name));
+    const role = [...sources, ...tenants, ...clusters].some((each) => this.#isOwn(each))
       ? this.#createRole()
       : undefined;
     this.#createPullRoles();
@@ -55,15 +56,12 @@ export class SecretcastSpoke extends Construct {
       configMaps: cluster.configMaps,
     }));
     linkClusters(this, installation, links, () => this.#forward());
-    const hasSecrets = secrets.length > 0 || tenants.some(({ secretsManager }) => secretsManager);
-    const hasParameters = parameters.length > 0 || tenants.some(({ parameterStore }) => parameterStore);
-    if (!hasSecrets && !hasParameters) return;
-    const patterns = {
-      ...(hasSecrets && SECRET_EVENT_PATTERNS),
-      ...(hasParameters && PARAMETER_EVENT_PATTERNS),
-    };
+    const used = services.filter(
+      (name) => sourcesIn(props, name).length + granting(tenants, name).length > 0,
+    );
+    if (used.length === 0) return;
     const targets = [new LambdaFunction(this.#forward().function)];
-    for (const [name, eventPattern] of Object.entries(patterns)) {
+    for (const [name, eventPattern] of rulesFor(used)) {
       new Rule(this.#forward(), name, { eventPattern, targets });
     }
   }
@@ -110,12 +108,7 @@ export class SecretcastSpoke extends Construct {
       secrets: secrets.filter((each) => this.#isOwn(each)),
       clusters: clusters.filter((each) => this.#isOwn(each)),
       parameters: parameters.filter((each) => this.#isOwn(each)),
-      tenants: tenants
-        .filter((each) => this.#isOwn(each))
-        .map(({ secretsManager, parameterStore }) => ({
-          secretsManager: secretsManager?.map(forAnyNamespace),
-          parameterStore: parameterStore?.map(forAnyNamespace),
-        })),
+      tenants: tenants.filter((each) => this.#isOwn(each)).map((grant) => globsFor(grant, ['*'])),
       roleArns: [],
     };
     grantSourcesAndClusters(role, needs, new Map());

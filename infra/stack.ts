@@ -11,9 +11,10 @@ import type { EcrSource } from '../shared/sources/ecr/kind.js';
 import { spokeRegionOf } from '../shared/sources/ecr/names.js';
 import { stackName } from './declarations.js';
 import { roleArnIn } from './grants.js';
-import { managedSources, parameterSources } from './needs.js';
+import { specsOf } from './needs.js';
 import { Secretcast } from './secretcast.js';
 import { spokePlaces } from './spoke-places.js';
+import type { SpokeSources } from './spoke-props.js';
 import { SecretcastSpoke } from './spoke.js';
 
 /** The stack that deploys a config file. */
@@ -41,19 +42,15 @@ function createSpokeStack(hub: Stack, config: Config, home: AwsPlace, place: Aws
   });
   // What names no role is reached by the worker as itself.
   const worker = roleArnIn(stack, home.account, roleName('worker', config.name, home.region));
-  const secrets = managedSources(config)
+  const secrets = specsOf(config, 'secretsManager')
     .filter((source) => isAt(place, source, home))
     .map(({ name, pattern, tags, roleArn = worker }) => ({ name, pattern, tags, roleArn }));
-  const parameters = parameterSources(config)
+  const parameters = specsOf(config, 'parameterStore')
     .filter((source) => isAt(place, source, home))
     .map(({ name, path, roleArn = worker }) => ({ name, path, roleArn }));
   const tenants = grantedGlobs(config)
     .filter((granted) => isAt(place, granted, home))
-    .map(({ secretsManager, parameterStore, roleArn = worker }) => ({
-      secretsManager,
-      parameterStore,
-      roleArn,
-    }));
+    .map(({ region: _region, roleArn = worker, ...globs }) => ({ ...globs, roleArn }));
   const ecr = spokeTokens(config)
     .filter((source) => isAt(place, source, home))
     .map(({ repositories, roleArn }) => ({ repositories, roleArn }));
@@ -67,15 +64,8 @@ function createSpokeStack(hub: Stack, config: Config, home: AwsPlace, place: Aws
       configMaps: auditedConfigMaps(config, cluster),
     };
   });
-  new SecretcastSpoke(stack, 'Default', {
-    installation: config.name,
-    home,
-    secrets,
-    parameters,
-    tenants,
-    ecr,
-    clusters,
-  });
+  const sources: SpokeSources = { secrets, parameters, ecr };
+  new SecretcastSpoke(stack, 'Default', { installation: config.name, home, ...sources, tenants, clusters });
   // EKS makes an access entry only for a role that exists.
   if (clusters.some(({ roleArn }) => roleArn === worker)) stack.addStackDependency(hub);
   return stack;

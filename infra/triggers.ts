@@ -1,16 +1,14 @@
-// The functions that EventBridge invokes: on a change in Secrets Manager or Parameter Store, and on the sweep's schedule.
+// The functions that EventBridge invokes: on a change of a source in AWS, and on the sweep's schedule.
 import { Duration } from 'aws-cdk-lib';
 import { Rule, Schedule } from 'aws-cdk-lib/aws-events';
 import { LambdaFunction } from 'aws-cdk-lib/aws-events-targets';
 import { SqsDestination } from 'aws-cdk-lib/aws-lambda-destinations';
 import type { Construct } from 'constructs';
 import { DEFAULTS, type Config } from '../shared/config/schema.js';
-import { PARAMETER_EVENT_PATTERNS } from '../shared/sources/parameter-store/patterns.js';
-import { SECRET_EVENT_PATTERNS } from '../shared/sources/secrets-manager/patterns.js';
 import { durationMs } from '../shared/model/duration.js';
 import { secretRuleName } from '../shared/model/installation.js';
 import { Handler, type HandlerProps } from './handler.js';
-import { usesParameters } from './needs.js';
+import { homeRules } from './needs.js';
 
 /** These events never hold a value, so those that fail may be kept. */
 export function createTarget(
@@ -25,8 +23,7 @@ export function createTarget(
 
 export function createSecretEvents(scope: Construct, props: HandlerProps, config: Config): void {
   const { handler, targets } = createTarget(scope, 'SecretEvents', props);
-  const patterns = { ...SECRET_EVENT_PATTERNS, ...(usesParameters(config) && PARAMETER_EVENT_PATTERNS) };
-  for (const [id, eventPattern] of Object.entries(patterns)) {
+  for (const [id, eventPattern] of homeRules(config)) {
     new Rule(handler, id, { ruleName: secretRuleName(props.installation, id), eventPattern, targets });
   }
 }

@@ -1,23 +1,18 @@
-// Secrets Manager announces a new version by itself. Every other change reaches EventBridge only through a trail.
+// Some changes of a source reach EventBridge only through a trail.
+import { granting, sourceReaches } from '../../infra/needs.js';
 import type { Inspection } from '../../shared/aws/inspection.js';
 import type { TrailState } from '../../shared/aws/trails.js';
-import { sourcesOf } from '../../shared/config/replication.js';
 import type { Config } from '../../shared/config/schema.js';
-import { allVariants } from '../../shared/config/variants.js';
 import { grantedGlobs } from '../../shared/generators/tenants/grants.js';
 import { groupsOf } from '../../shared/model/groups.js';
 import { placeSuffix, type Reach, whereIs } from '../../shared/model/place.js';
+import { KIND_NAMES, type KindName, SOURCE_KINDS } from '../../shared/sources/kinds.js';
 import { broken, type Check, checked, type Subject, unchecked, unseen } from './check.js';
 
-/** Where secrets are read, with what is the same as home's left out. */
-function placesOf(config: Config): Reach[] {
+/** Where this kind is read, with what is the same as home's left out. */
+function placesOf(config: Config, name: KindName): Reach[] {
   const { home = { account: '', region: '' } } = config;
-  const reaches: Reach[] = [
-    ...allVariants(config)
-      .flatMap(sourcesOf)
-      .flatMap(({ secretsManager }) => secretsManager ?? []),
-    ...grantedGlobs(config).filter(({ secretsManager }) => secretsManager),
-  ];
+  const reaches = [...sourceReaches(config, name), ...granting(grantedGlobs(config), name)];
   const places = reaches.map((reach) => ({
     region: reach.region === home.region ? undefined : reach.region,
     roleArn: whereIs(reach, home).account === home.account ? undefined : reach.roleArn,
@@ -44,7 +39,7 @@ function faultIn(trails: readonly TrailState[]): { what: string; fix: string } {
       };
 }
 
-async function checkTrail(aws: Inspection, place: Reach): Promise<Check> {
+async function checkTrail(aws: Inspection, place: Reach, loss: string): Promise<Check> {
   const subject: Subject = { link: 'trail', subject: `CloudTrail${placeSuffix(place)}`, view: 'caller' };
   if (place.roleArn) return unchecked(subject, 'It is in another account.');
   const reads = await aws.trails(place.region);
@@ -55,10 +50,15 @@ async function checkTrail(aws: Inspection, place: Reach): Promise<Check> {
   const { what, fix } = faultIn(trails);
   return broken(subject, {
     code: 'TrailMissing',
-    cause: `${what}, so creations, deletions and tags in Secrets Manager wait for the sweep, and a failed rotation goes unreported.`,
+    cause: `${what}, so ${loss}.`,
     fix,
   });
 }
 
 export const checkTrails = (aws: Inspection, config: Config): Promise<Check[]> =>
-  Promise.all(placesOf(config).map((place) => checkTrail(aws, place)));
+  Promise.all(
+    KIND_NAMES.flatMap((name) => {
+      const loss = SOURCE_KINDS[name].aws?.withoutTrail;
+      return loss ? placesOf(config, name).map((place) => checkTrail(aws, place, loss)) : [];
+    }),
+  );

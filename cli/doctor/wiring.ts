@@ -1,13 +1,10 @@
 // The links that are settings in AWS, which the caller reads.
 import pMap from 'p-map';
-import { usesParameters } from '../../infra/needs.js';
+import { homeRules, sourceReaches } from '../../infra/needs.js';
 import type { Inspection } from '../../shared/aws/inspection.js';
 import { type ClusterConfig, isAudited } from '../../shared/model/cluster.js';
 import type { Config, EksCluster } from '../../shared/config/schema.js';
 import { ecrTokens } from '../../shared/config/ecr-tokens.js';
-import { allVariants } from '../../shared/config/variants.js';
-import { PARAMETER_EVENT_PATTERNS } from '../../shared/sources/parameter-store/patterns.js';
-import { SECRET_EVENT_PATTERNS } from '../../shared/sources/secrets-manager/patterns.js';
 import {
   deadLetterQueueNames,
   functionName,
@@ -16,7 +13,7 @@ import {
   WATCHER_RULES,
 } from '../../shared/model/installation.js';
 import { isAt, type Reach } from '../../shared/model/place.js';
-import { sourcesOf } from '../../shared/config/replication.js';
+import { KIND_NAMES, SOURCE_KINDS } from '../../shared/sources/kinds.js';
 import { hasWatcher } from '../../shared/watcher/watches.js';
 import { broken, type Check, checked, type Subject, unchecked, unseen } from './check.js';
 import { regionFlag } from './eks-settings.js';
@@ -49,7 +46,7 @@ function purposeOf(id: string): { readonly bundle: string; readonly loss: string
   if (id === RENEWAL_RULE) return { bundle: 'renew', loss: 'ECR tokens are not renewed' };
   if (Object.values<string>(WATCHER_RULES).includes(id))
     return { bundle: 'watcher', loss: 'changes in watched clusters may wait for the sweep' };
-  const service = id in PARAMETER_EVENT_PATTERNS ? 'Parameter Store' : 'Secrets Manager';
+  const service = Object.values(SOURCE_KINDS).find(({ aws }) => aws?.patterns[id])?.aws?.title;
   return { bundle: 'secret-events', loss: `changes in ${service} may wait for the sweep` };
 }
 
@@ -178,20 +175,16 @@ export async function checkAuditLogs(
 
 export async function checkStack(aws: Inspection, config: Config): Promise<Check[]> {
   const checks = await Promise.all([
-    ...Object.keys({ ...SECRET_EVENT_PATTERNS, ...(usesParameters(config) && PARAMETER_EVENT_PATTERNS) }).map(
-      (id) => checkRule(aws, config.name, id),
-    ),
+    ...homeRules(config).map(([id]) => checkRule(aws, config.name, id)),
     ...(ecrTokens(config).length > 0 ? [checkRule(aws, config.name, RENEWAL_RULE)] : []),
     ...Object.values(hasWatcher(config) ? WATCHER_RULES : {}).map((id) => checkRule(aws, config.name, id)),
     ...Object.values(deadLetterQueueNames(config.name)).map((name) => checkDeadLetters(aws, name)),
   ]);
   const afar = config.replications
     .filter((it) =>
-      allVariants({ ...config, replications: [it] })
-        .flatMap(sourcesOf)
-        .some(
-          ({ secretsManager, parameterStore }) => !isAtHome(config, secretsManager ?? parameterStore ?? {}),
-        ),
+      KIND_NAMES.flatMap((name) => sourceReaches({ ...config, replications: [it] }, name)).some(
+        (reach) => !isAtHome(config, reach),
+      ),
     )
     .map(({ name }) =>
       unchecked(

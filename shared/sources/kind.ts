@@ -2,7 +2,7 @@ import type { KnownClusters } from '../config/checks/selector.js';
 import type { Findings, Path } from '../config/finding.js';
 import type { SourceHint } from '../model/job.js';
 import type { ObjectName, SecretMetadata } from '../model/kubernetes.js';
-import type { AwsPlace } from '../model/place.js';
+import type { AwsPlace, Reach } from '../model/place.js';
 import type { ClusterConfig } from '../model/cluster.js';
 import type { SourceVersion } from '../model/source.js';
 import type { BoundSource } from '../model/unit.js';
@@ -34,11 +34,30 @@ export interface SetTerms {
   readonly isByTags?: boolean;
 }
 
+/** The shape of CDK's `EventPattern`, in which `detailType` stands for `detail-type`. */
+export interface EventPattern {
+  readonly source: string[];
+  readonly detailType: string[];
+  readonly detail?: Record<string, unknown>;
+}
+
+export interface AwsService<Spec> {
+  /** As messages name it. */
+  readonly title: string;
+  /** One EventBridge rule each, by its id, in every place where the service is read. */
+  readonly patterns: Readonly<Record<string, EventPattern>>;
+  /** What follows where no trail records its calls, if its events need one. */
+  readonly withoutTrail: string | undefined;
+  reachOf(spec: Spec): Reach;
+}
+
 /**
  * The pure half of a kind of source, so that ingest and the construct import no client.
  * A member that may be undefined is still required, so that a new kind has to answer it.
  */
 export interface SourceKind<Spec> {
+  /** The service in which the worker reads it, at home or through a spoke. */
+  readonly aws: AwsService<Spec> | undefined;
   /** What messages call one such source, if its name is not meant for a copy. */
   readonly unnamedAs: string | undefined;
   /** Why its copies must not wait in a rollout, if they must not. */

@@ -24,6 +24,7 @@ export const kubernetesSource = z.strictObject({
 export type KubernetesSource = z.infer<typeof kubernetesSource>;
 
 export const kubernetesKind: SourceKind<KubernetesSource> = {
+  aws: undefined,
   unnamedAs: undefined,
   whyNoRollout: undefined,
   *check(path, spec, clusters) {

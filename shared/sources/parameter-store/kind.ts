@@ -6,6 +6,7 @@ import { matchesGlob } from '../../model/selector.js';
 import type { SourceKind } from '../kind.js';
 import { checkParameterStore } from './checks.js';
 import { isPathName, pathName, rooted } from './names.js';
+import { PARAMETER_EVENT_PATTERNS } from './patterns.js';
 import { rollBack } from './rollback.js';
 
 export const parameterStoreSource = z.strictObject({
@@ -27,6 +28,12 @@ export const sourceName = ({ name = '', path }: ParameterStoreSource): string =>
   path === undefined ? name : pathName(path);
 
 export const parameterStoreKind: SourceKind<ParameterStoreSource> = {
+  aws: {
+    title: 'Parameter Store',
+    patterns: PARAMETER_EVENT_PATTERNS,
+    withoutTrail: undefined,
+    reachOf: (spec) => spec,
+  },
   unnamedAs: 'a parameter or path',
   whyNoRollout: undefined,
   check: checkParameterStore,

@@ -6,6 +6,7 @@ import { matchesGlob } from '../../model/selector.js';
 import type { SourceKind } from '../kind.js';
 import { checkSecretsManager, isSet } from './checks.js';
 import { matchPattern, secretNameOf, secretsManagerId } from './names.js';
+import { SECRET_EVENT_PATTERNS } from './patterns.js';
 import { checkSecretPlace } from './places.js';
 import { rollBack } from './rollback.js';
 
@@ -26,6 +27,14 @@ export const followedStage = (source: SecretsManagerSource): string | undefined 
   source.versionId === undefined ? (source.versionStage ?? 'AWSCURRENT') : undefined;
 
 export const secretsManagerKind: SourceKind<SecretsManagerSource> = {
+  aws: {
+    title: 'Secrets Manager',
+    patterns: SECRET_EVENT_PATTERNS,
+    // It announces a new version by itself, and every other change only through a trail.
+    withoutTrail:
+      'creations, deletions and tags in Secrets Manager wait for the sweep, and a failed rotation goes unreported',
+    reachOf: (spec) => spec,
+  },
   unnamedAs: 'one Secrets Manager secret',
   whyNoRollout: undefined,
   check: checkSecretsManager,

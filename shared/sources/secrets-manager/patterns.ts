@@ -1,4 +1,6 @@
 // What EventBridge filters before a function runs. events.ts uses the same lists, and checks again.
+import type { EventPattern } from '../kind.js';
+
 export const SECRETS_MANAGER_SOURCE = 'aws.secretsmanager';
 
 export const DETAIL_TYPE = {
@@ -19,13 +21,6 @@ export const SECRET_CALLS = [
 ] as const;
 
 export const ROTATION_EVENTS = ['RotationSucceeded', 'RotationFailed'] as const;
-
-/** The shape of CDK's `EventPattern`, in which `detailType` stands for `detail-type`. */
-interface EventPattern {
-  readonly source: string[];
-  readonly detailType: string[];
-  readonly detail?: Record<string, unknown>;
-}
 
 /** One EventBridge rule each. */
 export const SECRET_EVENT_PATTERNS: Readonly<Record<'Labels' | 'Calls' | 'Rotations', EventPattern>> = {
