@@ -11,12 +11,15 @@ import { startMoto } from '../../sandbox/moto.js';
 import { awsParameterStore } from '../../shared/aws/parameter-store.js';
 import { awsSecretsManager } from '../../shared/aws/secrets-manager.js';
 import { bindSource } from '../../shared/config/compile.js';
+import { sourceId } from '../../shared/config/replication.js';
+import { GRANT_KINDS } from '../../shared/config/schema.js';
 import { createCluster } from '../../shared/kube/cluster.js';
 import type { AcceptedVersion, Observation } from '../../shared/model/source.js';
 import type { BoundSource } from '../../shared/model/unit.js';
 import { sourceClient } from '../../shared/sources/clients.js';
 import { versionIdFor } from '../../shared/sources/ecr/lifetime.js';
 import { tokenSecretName } from '../../shared/sources/ecr/names.js';
+import { EVENT_READERS } from '../../shared/sources/events.js';
 import { type KindName, SOURCE_KINDS, SOURCE_SCHEMAS, type Specs } from '../../shared/sources/kinds.js';
 import { passThrough, startFaultProxy } from '../e2e/support/fault-proxy.js';
 import { findLeaks, marked } from '../e2e/support/leaks.js';
@@ -140,6 +143,11 @@ test('every kind of source has an entry', () => {
   expect(Object.keys(KINDS).toSorted()).toEqual(Object.keys(SOURCE_KINDS).toSorted());
 });
 
+test('no two kinds give an event rule the same id', () => {
+  const ids = Object.values(SOURCE_KINDS).flatMap(({ aws }) => Object.keys(aws?.patterns ?? {}));
+  expect(ids).toEqual([...new Set(ids)]);
+});
+
 describe.each(CASES)('a source of the kind %s', (_title, kindName, entry) => {
   const kind = SOURCE_KINDS[kindName];
   const client = sourceClient(ports, surroundings, kindName);
@@ -174,6 +182,30 @@ describe.each(CASES)('a source of the kind %s', (_title, kindName, entry) => {
       ['db', 'db2', 'team-a', 'my-team-a'].filter((name) => kind.mayRead(spec, name, surroundings));
     expect([readable(one), readable(set)]).toEqual([['db'], ['team-a']]);
   });
+
+  test('passes its own checks, and is a set exactly when it has no name', () => {
+    for (const spec of [entry.one('db'), entry.set?.('team-') ?? entry.one('team-a')]) {
+      expect([...kind.check([], spec, surroundings.clusters), ...kind.checkPlace([], spec, {})]).toEqual([]);
+      expect(kind.setIn(spec) !== undefined).toBe(kind.nameOf(spec) === undefined);
+    }
+  });
+
+  test('is granted only if a grant can name it, and then only as far as the glob goes', () => {
+    const granted = ['/team/db', '/other/db'].filter((name) => kind.isGranted('/team/*', name, surroundings));
+    expect(granted).toEqual(GRANT_KINDS.some((it) => it === kindName) ? ['/team/db'] : []);
+  });
+
+  test.runIf(kind.aws)(
+    'in another account has the id that a grant there gives, and its events go home',
+    () => {
+      const reach = { region: 'us-east-1', roleArn: 'arn:aws:iam::222222222222:role/reader' };
+      const spec = Object.assign({}, entry.one('db'), reach);
+      expect(kind.aws?.reachOf(spec)).toMatchObject(reach);
+      expect(bound('db', spec).id).toBe(sourceId({ [kindName]: reach }, 'db'));
+      expect(bound('db', spec).id).not.toBe(bound('db').id);
+      expect(EVENT_READERS[kindName].trim).toBeDefined();
+    },
+  );
 
   test('has one id, alone or in a set, which no other kind gives', () => {
     const { id } = bound('team-a');
