@@ -54,6 +54,17 @@ function unitOf(
   );
 }
 
+/** Only a set's members can want one place. Variants never share a cluster. */
+function siblingsOf(deployment: Deployment, { id, replication, spec }: Unit): Unit[] {
+  if (!deployment.replications.get(replication)?.set) return [];
+  return spec.targets.flatMap(({ name, namespace }) =>
+    deployment
+      .unitsNaming(name)
+      .filter((other) => other.replication === replication && other.id !== id)
+      .filter((other) => other.spec.targets.some((it) => it.namespace === namespace)),
+  );
+}
+
 function compileAll(
   head: Head,
   config: Config,
@@ -136,6 +147,7 @@ export function compileDeployment(head: Head, parts: Parts, previous?: Deploymen
     hasNamedAccess: (cluster) => hasNamedAccess(config, cluster),
     copyScopesIn: cachedCopyScopes(config),
     unitsNaming: (name) => byCopyName.get(name) ?? [],
+    siblingsOf: (unit) => siblingsOf(deployment, unit),
     unitOf: (copy) => unitOf(deployment, copy),
     formerSpecsOf: (spec) => formerSpecsOf(config.clusters, spec),
     ownershipOf: (found) => ownershipOf(deployment, found),

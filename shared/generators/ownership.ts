@@ -74,7 +74,9 @@ export function undecidedAbout(
   if (!set || cluster.drain || copyKindOf(replication) !== copy.objectKind || targets.length === 0) return [];
   if (replication.paused) return [{ replication: name }];
   if (!set.isListed)
-    return [{ replication: name, job: { kind: 'expand', replication: name, cause: 'timer' } }];
+    return [
+      { replication: name, isUnlisted: true, job: { kind: 'expand', replication: name, cause: 'timer' } },
+    ];
   // A list may lag, and leaves out a deleted secret. Only a read of the copy's own source can tell.
   const id = copy.annotations[ANNOTATION.source] ?? '';
   const sourceName = readableName(deployment.config, set.source, id);

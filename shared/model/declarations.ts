@@ -35,6 +35,8 @@ export type Transfer = 'free' | 'handOver' | 'never';
 export interface Undecided {
   readonly replication: string;
   readonly job?: Job;
+  /** Its units have yet to be listed. Otherwise only this copy's own source is in doubt. */
+  readonly isUnlisted?: true;
 }
 
 /** All that is deployed, compiled. */
@@ -53,6 +55,8 @@ export interface Declarations extends Head {
   copyScopesIn(cluster: ClusterConfig): readonly CopyScope[];
   /** The units that give copies this name, in any place. */
   unitsNaming(name: string): readonly Unit[];
+  /** The other units of its replication that may want one of its places. */
+  siblingsOf(unit: Unit): Unit[];
   /** The unit that the marks of one of our copies name. */
   unitOf(copy: SecretMetadata): Unit | undefined;
   /** The spec as it would have been under each former name of its sources' clusters. */

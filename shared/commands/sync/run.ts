@@ -2,10 +2,9 @@
 import pMap from 'p-map';
 import type { Config } from '../../config/schema.js';
 import { isTenantName } from '../../config/tenant-names.js';
-import { siblingsOf } from '../../engine/deliver/ownership.js';
 import { leftoverNotices } from '../../engine/deliver/takeover.js';
 import { inventoryProblems, takeInventory } from '../../engine/inventory.js';
-import { mayBeUnwanted } from '../../engine/sweep/job.js';
+import { mayNeedPrune } from '../../engine/sweep/job.js';
 import type { Deployment, DeploymentPorts } from '../../generators/deployment.js';
 import { isStillServed } from '../../generators/tenants/copies.js';
 import type { TenantEntry } from '../../generators/tenants/entry.js';
@@ -158,7 +157,7 @@ async function pruneOne({ ports, run }: Sync, cluster: string): Promise<void> {
   await run([{ kind: 'prune', cluster }]);
   const present = await declared(ports);
   const waiting = [...present.units.values()].flatMap((unit) =>
-    known.has(unit.id) ? [] : siblingsOf(present, unit),
+    known.has(unit.id) ? [] : present.siblingsOf(unit),
   );
   await run([...new Set(waiting)].map(({ id }) => ({ kind: 'coordinate', unit: id, cause: 'refresh' })));
 }
@@ -169,7 +168,7 @@ async function pruneAll(sync: Sync, copies: readonly FoundCopy[]): Promise<void>
   const { deployed, tenants, approvesDeletes } = options;
   if (deployed && !tenants && copies.some(isTenants)) await borrowTenantLabels(ports, deployed);
   const deployment = await declared(ports);
-  const unwanted = copies.filter((it) => mayBeUnwanted(deployment, it));
+  const unwanted = copies.filter((it) => mayNeedPrune(deployment, it));
   if (deployed && unwanted.length > 0) await borrowDeletes(ports, deployed, deployment, unwanted);
   for (const { cluster } of unwanted) prunesDue.add(cluster.name);
   for (let round = 0; round < PRUNE_ROUNDS; round += 1) {

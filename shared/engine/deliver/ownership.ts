@@ -25,18 +25,6 @@ export interface Claimant {
   readonly goneSiblings: ReadonlySet<UnitId>;
 }
 
-/** The other members of its set that may want one of its places. Variants never share a cluster. */
-export const siblingsOf = (declarations: Declarations, unit: Unit): Unit[] =>
-  unit.spec.targets
-    .flatMap(({ name, namespace }) =>
-      declarations
-        .unitsNaming(name)
-        .filter(({ spec }) => spec.targets.some((it) => it.namespace === namespace)),
-    )
-    .filter(
-      (other) => other.policy.sourceMayGo && other.replication === unit.replication && other.id !== unit.id,
-    );
-
 const conflict = (subject: string, cause: string, fix: string): Problem => ({
   code: 'Conflict',
   subject,
@@ -80,14 +68,18 @@ export function collisionProblem(
   copy: ObjectName,
 ): Problem | undefined {
   const { declarations, unit, cluster, goneSiblings } = claimant;
-  const rival = siblingsOf(declarations, unit).find(
-    ({ id, spec }) => !goneSiblings.has(id) && wantsCopy(spec, { cluster, namespace, copy }),
-  );
+  const rival = declarations
+    .siblingsOf(unit)
+    .find(({ id, spec }) => !goneSiblings.has(id) && wantsCopy(spec, { cluster, namespace, copy }));
   return rival && collision(targetOf(cluster.name, copy), [unit, rival]);
 }
 
-/** The copy's set, or the unit's, may lack the member that filled the copy, as after a lost table or a rename. */
-export function awaitedSet(declarations: Declarations, found: FoundCopy, unit: Unit): Undecided | undefined {
+/** The replication that may yet get the unit which filled this copy, as after a lost table or a rename. */
+export function awaitedOwner(
+  declarations: Declarations,
+  found: FoundCopy,
+  unit: Unit,
+): Undecided | undefined {
   const { copy } = found;
   if (declarations.unitOf(copy)) return undefined;
   const isItsSource = hasSourcesOf(copy, unit.spec);
@@ -103,7 +95,7 @@ export function isVacated(declarations: Declarations, found: FoundCopy, unit: Un
   const ownership = declarations.ownershipOf(found);
   if (ownership.kind !== 'ordinary' || declarations.transferOf(found.copy, unit) !== 'free') return false;
   if (ownership.owner) return targetsIn(ownership.owner.spec, found.cluster).length === 0;
-  return !awaitedSet(declarations, found, unit);
+  return !awaitedOwner(declarations, found, unit);
 }
 
 function notOwned(
@@ -151,12 +143,11 @@ export function ownershipProblem(
   const owner = declarations.unitOf(copy);
   if (owner?.id === unit.id) return undefined;
   const found = { cluster, namespace, copy };
-  const awaited = awaitedSet(declarations, found, unit);
-  // Only a list is waited for. It takes `prune` to have the copy's own source read, and that skips inherited copies.
-  const isUnlisted = awaited?.job?.kind === 'expand' && awaited.job.cause !== 'copy';
+  const awaited = awaitedOwner(declarations, found, unit);
+  // An inherited copy waits only for a list. `prune` would have its source read, but skips such copies.
   const isFree =
     former || unit.policy.formerNames?.includes(holder)
-      ? !isUnlisted && mayInherit(declarations, found, unit)
+      ? !awaited?.isUnlisted && mayInherit(declarations, found, unit)
       : (owner && goneSiblings.has(owner.id)) || isVacated(declarations, found, unit);
   // A copy stays with the member that filled it, also when the set is renamed.
   if (isFree && hasSourcesOf(copy, spec)) return undefined;

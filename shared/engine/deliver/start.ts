@@ -12,7 +12,6 @@ import { sourceMarkOf } from '../placement.js';
 import { isSourceGone, latestVersions, readContent } from '../revisions.js';
 import { type Assignment, type Supersession, supersession } from './assignment.js';
 import { originOf } from './marks.js';
-import { siblingsOf } from './ownership.js';
 import { recentRepairs } from './repairs.js';
 import { readReplacements } from './replacements.js';
 import type { Pass } from './types.js';
@@ -58,7 +57,7 @@ export async function startPass(
   assignment: Assignment,
 ): Promise<{ pass: Pass; progress: Readonly<Progress> }> {
   const { ports, declarations, unit, record, revision, item } = assignment;
-  const siblingIds = siblingsOf(declarations, unit).map(({ id }) => id);
+  const siblingIds = declarations.siblingsOf(unit).map(({ id }) => id);
   const [replacements, siblings] = await Promise.all([
     readReplacements(assignment),
     readEach(ports.table, siblingIds, unitKey),

@@ -5,7 +5,7 @@ import { ANNOTATION, hasRestartDue, targetOf } from '../../model/marks.js';
 import { isTransient, type Problem } from '../../model/problem.js';
 import type { HoldReason, Revision, UnitRecord } from '../../model/records.js';
 import { BUDGET, isMergedKind, type Unit } from '../../model/unit.js';
-import { awaitedSet, isVacated, siblingsOf } from '../deliver/ownership.js';
+import { awaitedOwner, isVacated } from '../deliver/ownership.js';
 import { deliverJob, hasSourcesOf, targetsIn, wantsCopy } from '../placement.js';
 import { isClosed, isWithdrawn, mayTakeOver, releasedTo } from '../revisions.js';
 
@@ -139,7 +139,7 @@ function yieldTo(
     return /* guard: shared-place */ hasTakenItsKeys(unit, record, found)
       ? undefined
       : waitFor(unit.replication);
-  const awaited = awaitedSet(declarations, found, unit);
+  const awaited = awaitedOwner(declarations, found, unit);
   if (awaited?.job) return waitFor(awaited.replication, [awaited.job]);
   const awaitWrite = waitFor(unit.replication, [deliverJob(unit, cluster.name, { cause: 'recheck' })]);
   // A member that is gone keeps its copy until the successor writes it: only its marks call for a check of the keys.
@@ -175,7 +175,7 @@ export function decide(
     (unit) => declarations.transferOf(copy, unit) !== 'never',
   );
   const ownerRecord = owner && records.get(owner.id);
-  const successors = ownerRecord && isClosed(owner, ownerRecord) ? siblingsOf(declarations, owner) : [];
+  const successors = ownerRecord && isClosed(owner, ownerRecord) ? declarations.siblingsOf(owner) : [];
   for (const unit of newOwners) {
     const decision = yieldTo(declarations, unit, records.get(unit.id), found, successors.includes(unit));
     if (decision) return decision;

@@ -17,7 +17,7 @@ import { findDrift } from './drift.js';
 import { probeFeed, silenceMsOf, silenceProblems } from './heartbeat.js';
 
 /** Whether `prune` may have work on the copy, by the declarations alone. It also reads the records. */
-export function mayBeUnwanted(declarations: Declarations, found: FoundCopy): boolean {
+export function mayNeedPrune(declarations: Declarations, found: FoundCopy): boolean {
   const ownership = declarations.ownershipOf(found);
   if (found.copy.terminating || ownership.kind === 'protected') return false;
   if (ownership.kind === 'revoked' || !ownership.owner) return true;
@@ -41,7 +41,7 @@ async function compare(
   if (
     known.isPruneOpen ||
     drift.hasStrays ||
-    inventory.copies.some((found) => mayBeUnwanted(declarations, found))
+    inventory.copies.some((found) => mayNeedPrune(declarations, found))
   )
     jobs.push({ kind: 'prune', cluster: cluster.name, hintedAt });
   await ports.queue.send(jobs);
