@@ -164,9 +164,16 @@ test.each([
 test('a restart is due when data changes, and neither on creation nor for metadata', async () => {
   const dueAfter = async (held: Content, live?: LiveSecret) =>
     (await bodyAfter(held, live, context({ restart: true }))).annotations[ANNOTATION.restartDue];
-  expect(await dueAfter(content(), old)).toBe(new Date(NOW).toISOString());
+  const earlier = { ...old, annotations: { ...old.annotations, [ANNOTATION.revision]: '6' } };
+  expect(await dueAfter(content(), earlier)).toBe(new Date(NOW).toISOString());
   expect(await dueAfter(content())).toBeUndefined();
   expect(await dueAfter(content({ labels: { tier: 'web' } }), current)).toBeUndefined();
+});
+
+test('edited data under the marks of this revision is a repair, though no record says so', async () => {
+  const { annotations } = await bodyAfter(content(), old, context({ restart: true }));
+  expect(annotations[ANNOTATION.restartDue]).toBeUndefined();
+  expect(annotations[ANNOTATION.repairRestartDue]).toBe(new Date(NOW).toISOString());
 });
 
 describe('for any two contents, and any metadata that others added between them', () => {
