@@ -1,5 +1,4 @@
 // The units of a replication that could want one Secret: as the table has them, or else as their sources say.
-import { sourceId } from '../../config/replication.js';
 import { targetsIn } from '../../engine/placement.js';
 import { isClosed, latestVersions, releasedTo } from '../../engine/revisions.js';
 import { type State, statusOf } from '../../engine/status/unit.js';
@@ -72,7 +71,7 @@ async function observed({ ports, config, cluster }: Question, declared: Declared
   const { replication, set } = declared;
   const all = await observeSources((kind) => sourceClient(ports, config, kind), replication, [cluster]);
   if (all.kind === 'unknown') return { candidates: [], problems: [all.problem] };
-  const members = all.value.map(({ source }) => sourceId(set?.source ?? {}, source.name));
+  const members = all.value.map(({ source }) => source.id);
   const { units } = set
     ? compileSet(config, { ...declared, source: set.source, roster: { members } })
     : {
