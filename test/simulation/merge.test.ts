@@ -4,6 +4,7 @@ import { explain } from '../../shared/commands/explain/run.js';
 import { syncOnce } from '../../shared/commands/sync/run.js';
 import type { Replication } from '../../shared/config/schema.js';
 import { validateConfig } from '../../shared/config/validate.js';
+import { ANNOTATION } from '../../shared/model/marks.js';
 import { deploy as storeConfig } from '../../shared/worker/deploy.js';
 import { configOf, Fleet } from './fleet.js';
 
@@ -125,6 +126,24 @@ test('a copy that got `merge` with a broken source is written once, and is a hos
   expect(data()).toEqual({ ...THEIRS, sso: '2' });
   await deploy();
   expect(data()).toEqual(THEIRS);
+});
+
+test('a copy whose `merge` waits behind a wave keeps its mark, and a sweep writes nothing', async () => {
+  const { fleet, hub } = await deployed([], false);
+  fleet.cluster('canary').putNamespace('argo');
+  const clusters = ['hub', 'canary'].map((name) => ({ name, eks: { name } }));
+  const rollout = { waves: [{ clusters: ['canary'], soak: '1h' }] };
+  const deploy = (merge: boolean) => {
+    const to = [{ ...sso.to[0]!, clusters: ['*'], merge }];
+    return fleet.deploy(validateConfig({ ...configOf({ ...sso, to, rollout }), clusters }));
+  };
+  const mark = () => hub.secrets.get('argo/shared')?.annotations[ANNOTATION.onRemoved];
+  await deploy(false);
+  await fleet.settle(2 * 3_600_000);
+  await deploy(true);
+  const calls = fleet.recordCalls();
+  await fleet.sweep();
+  expect([mark(), calls.filter(({ method }) => method === 'updateSecret').length]).toEqual(['keep', 0]);
 });
 
 test('`sync` keeps a copy that got `merge` with a broken source', async () => {

@@ -2,7 +2,7 @@
 import { ANNOTATION, hasRestartDue, LABEL, targetOf } from '../../model/marks.js';
 import type { Revision } from '../../model/records.js';
 import type { Metadata } from '../../model/target.js';
-import type { Unit, UnitSpec } from '../../model/unit.js';
+import { isMergedKind, type Unit, type UnitSpec } from '../../model/unit.js';
 import { jsonDigest } from '../../state/digest.js';
 import { sourceMarkOf } from '../placement.js';
 import { latestVersions, recipeOf } from '../revisions.js';
@@ -47,13 +47,15 @@ export function marksOf(pass: Pass, situation: Situation): Metadata {
   const before = live?.annotations ?? {};
   // Data that stays keeps its marks, so that a new version with the same data writes nothing.
   const keepsOrigin = live && isSameData && (originOn(live).recipe ?? origin.recipe) === origin.recipe;
+  // Behind a wave the copy is still written whole. `prune` marks it to be kept, and the two must not undo each other.
+  const awaitsMerge = isMergedKind(unit.spec.targetKind) && !isMergedKind(spec.targetKind);
   const annotations = {
     ...spec.marks,
     [ANNOTATION.source]: sourceMarkOf(spec),
     [ANNOTATION.target]: targetOf(cluster.name, place),
     [ANNOTATION.revision]: (isSameData && before[ANNOTATION.revision]) || String(revision.sequence),
     [ANNOTATION.origin]: keepsOrigin ? before[ANNOTATION.origin] : `${origin.recipe}.${origin.versions}`,
-    [ANNOTATION.onRemoved]: onRemovedOf(spec),
+    [ANNOTATION.onRemoved]: awaitsMerge ? 'keep' : onRemovedOf(spec),
     [ANNOTATION.writer]: ports.writer,
     ...restartMarksOf(pass, situation),
   };
