@@ -28,9 +28,8 @@ const subjectOf = ({ cluster, copy }: Judged): string => targetOf(cluster.name, 
 
 function removalProblem({ judged, write }: Removal): Problem | undefined {
   if (write?.kind === 'failed') return write.problem;
-  return !write || write.kind === 'stale'
-    ? pending(subjectOf(judged), 'It has yet to be removed.')
-    : undefined;
+  const cause = `It has yet to be ${judged.decision.kind === 'markKept' ? 'marked' : 'removed'}.`;
+  return !write || write.kind === 'stale' ? pending(subjectOf(judged), cause) : undefined;
 }
 
 function waitProblem(it: Judged): Problem | undefined {
