@@ -115,3 +115,19 @@ test('an immutable copy is replaced only once a new one would be accepted', asyn
   await sweepFor(10);
   expect(hub.read('a/x')).toEqual({ password: '2' });
 });
+
+test('a namespace that is deleted during a restart leaves no problem, though its rights go with it', async () => {
+  const { fleet, hub, rights, problems, sweepFor } = setUp(['a', 'b']);
+  const { replications, ...rest } = configFor({ namespaces: ['a', 'b'], name: 'db' });
+  const config = { ...rest, replications: replications.map((it) => ({ ...it, restart: true })) };
+  rights.apply(config);
+  await fleet.deploy(config);
+  hub.addWorkload('a/web', ['db']);
+  hub.setPodsStart(false);
+  fleet.secretsManager.put('db', { password: '2' });
+  await fleet.advance(60_000);
+  expect(hub.workloads.get('a/web')!.restarts).toHaveLength(1);
+  hub.deleteNamespace('a');
+  await sweepFor(10);
+  expect([await problems(), (await fleet.status()).replications]).toMatchObject([[], [{ state: 'InSync' }]]);
+});

@@ -1,4 +1,5 @@
 // Reads a unit's copies and their consumers, in the namespaces that need it.
+import type { Cluster } from '../../model/ports.js';
 import type { Problem } from '../../model/problem.js';
 import type { DeliveryRecord } from '../../model/records.js';
 import type { RestartState } from '../../model/restarts.js';
@@ -21,6 +22,17 @@ export interface Survey {
 
 const denialIn = (result: Result<unknown>): Problem | undefined =>
   result.kind === 'unknown' && result.problem.code === 'Forbidden' ? result.problem : undefined;
+
+/** A Role goes with its namespace, so a list in a namespace that is gone is denied. It counts as empty. */
+async function unlessGone<Item>(
+  client: Cluster,
+  namespace: string | undefined,
+  listing: Promise<Result<Item[]>>,
+): Promise<Result<Item[]>> {
+  const list = await listing;
+  const existing = namespace && denialIn(list) ? await client.listNamespaces(namespace) : undefined;
+  return existing?.kind === 'found' && existing.value.length === 0 ? found([]) : list;
+}
 
 /** Until the restarts are announced as complete, a workload that fails again counts, since a wave may be soaking. */
 function recoveryTest({ record, revision }: Assignment, before: RestartState): Situation['hasRecovered'] {
@@ -64,8 +76,8 @@ export async function survey(
   const namespaces = [...new Set([...changes.keys()].map(namespaceIn))];
   const scopes = isConfined(assignment) ? namespaces : scopesOf(namespaces);
   const [apps, rollouts] = await Promise.all([
-    listEach(scopes, (it) => client.listWorkloads(it)),
-    listEach(scopes, (it) => client.listRollouts(it)),
+    listEach(scopes, (it) => unlessGone(client, it, client.listWorkloads(it))),
+    listEach(scopes, (it) => unlessGone(client, it, client.listRollouts(it))),
   ]);
   if (apps.kind === 'unknown') return apps;
   if (rollouts.kind === 'unknown' && !denialIn(rollouts)) return rollouts;
@@ -82,7 +94,7 @@ export async function survey(
   const postponed = postponedIn(withoutPods);
   const pods = await listEach(
     namespaces.filter((it) => !postponed.has(it)),
-    (it) => client.listPods(it),
+    (it) => unlessGone(client, it, client.listPods(it)),
   );
   if (pods.kind === 'unknown' && !denialIn(pods)) return pods;
   return found({
