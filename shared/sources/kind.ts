@@ -72,7 +72,10 @@ export interface SourceKind<Spec> {
   nameOf(spec: Spec): string | undefined;
   /** A secret's id is this, and then its name. */
   idPrefix(spec: Spec): string;
-  /** Whether a secret of this name could be the source, or in the set. Tags and labels are not considered. */
+  /**
+   * Whether a secret of this name could be the source, or in the set. Tags and labels are not considered. The name
+   * may come from a copy's mark, which anyone who edits the copy can set to any text.
+   */
   mayRead(spec: Spec, name: string, surroundings: Surroundings): boolean;
   /** Whether a glob in a tenant's grant covers this name. A kind that cannot be granted says no. */
   isGranted(glob: string, name: string, surroundings: Surroundings): boolean;

@@ -2,6 +2,7 @@
 import { expect, test } from 'vitest';
 import { syncOnce } from '../../shared/commands/sync/run.js';
 import type { Replication } from '../../shared/config/schema.js';
+import { ANNOTATION } from '../../shared/model/marks.js';
 import { DB, dbFleet } from './db-fleet.js';
 import { configOf } from './fleet.js';
 
@@ -203,3 +204,28 @@ test('a deleted source keeps its copy as it becomes a set and a single source ag
     expect([copy(), await codes()]).toEqual([{ password: 'first' }, ['SourceMissing']]);
   }
 });
+
+const FROM_CLUSTER = { kubernetes: { cluster: 'hub', namespace: 'src', secrets: ['*'] } };
+
+test.each([
+  ['Secrets Manager', TEAM.from, '_'.repeat(2000)],
+  ['Secrets Manager', TEAM.from, '\uffff'],
+  ['Kubernetes', FROM_CLUSTER, '_'],
+])(
+  'a source mark that no secret in %s can have is repaired, and makes no member',
+  async (_kind, from, tail) => {
+    const { fleet, hub, secrets, deploy, codes } = dbFleet();
+    hub.putNamespace('src');
+    hub.putSecret('src/db', { data: { password: 'first' } });
+    secrets.put('team/db', { password: 'first' });
+    await deploy({ ...TEAM, from });
+    await fleet.settle(10 * MINUTE_MS);
+    const { annotations } = hub.secrets.get('app/db')!;
+    const source = annotations[ANNOTATION.source] + tail;
+    hub.putSecret('app/db', { annotations: { ...annotations, [ANNOTATION.source]: source } });
+    await fleet.settle(10 * MINUTE_MS);
+    await fleet.sweep();
+    expect(hub.secrets.get('app/db')!.annotations[ANNOTATION.source]).toBe(annotations[ANNOTATION.source]);
+    expect([hub.read('app/db'), await codes()]).toEqual([{ password: 'first' }, []]);
+  },
+);

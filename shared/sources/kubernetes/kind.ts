@@ -3,7 +3,12 @@ import * as z from 'zod';
 import { exactlyOne } from '../../config/checks/rules.js';
 import { checkClusterName, checkSelector } from '../../config/checks/selector.js';
 import { optional, selectorOf, varying } from '../../config/field-schemas.js';
-import type { ObjectKind, ObjectName, SecretMetadata } from '../../model/kubernetes.js';
+import {
+  isValidName,
+  type ObjectKind,
+  type ObjectName,
+  type SecretMetadata,
+} from '../../model/kubernetes.js';
 import { targetOf } from '../../model/marks.js';
 import { allowsName, selects, spelledNames } from '../../model/selector.js';
 import type { SourceChange, SourceKind } from '../kind.js';
@@ -36,7 +41,8 @@ export const kubernetesKind: SourceKind<KubernetesSource> = {
   setIn: ({ secrets }) => secrets && { names: spelledNames(secrets) },
   nameOf: ({ name }) => name,
   idPrefix: (spec) => `${objectKindOf(spec) ? 'configmap' : 'kubernetes'}:${spec.cluster}/${spec.namespace}/`,
-  mayRead: ({ secrets, name: only }, name) => (secrets ? allowsName(secrets, name) : only === name),
+  mayRead: ({ secrets, name: only }, name) =>
+    secrets ? isValidName(name) && allowsName(secrets, name) : only === name,
   // A tenant reads those of its own namespace without a grant, and no others.
   isGranted: () => false,
   bind: ({ cluster, namespace, secrets, kind }, name) => ({

@@ -26,6 +26,9 @@ export type SecretsManagerSource = z.infer<typeof secretsManagerSource>;
 export const followedStage = (source: SecretsManagerSource): string | undefined =>
   source.versionId === undefined ? (source.versionStage ?? 'AWSCURRENT') : undefined;
 
+/** Wider than what users may name a secret, since the services that make their own use other characters too. */
+const POSSIBLE_NAME = /^[ -~]{1,512}$/;
+
 export const secretsManagerKind: SourceKind<SecretsManagerSource> = {
   aws: {
     title: 'Secrets Manager',
@@ -51,6 +54,7 @@ export const secretsManagerKind: SourceKind<SecretsManagerSource> = {
   idPrefix: (spec) => secretsManagerId('', spec),
   mayRead(spec, name, { clusters }) {
     if (spec.name !== undefined) return secretNameOf(spec.name) === name;
+    if (!POSSIBLE_NAME.test(name)) return false;
     // A broad pattern must not hand out the fleet's own credentials.
     const isCredential =
       name.startsWith(OWN_SECRET_PREFIX) ||
