@@ -113,3 +113,20 @@ test('a rollout is not stalled by a long pause', async () => {
   await deploy(IN_WAVES);
   expect([await codes(), fleet.events.filter(({ type }) => type === 'Replication Failed')]).toEqual([[], []]);
 });
+
+test('a wave waits for a Rollout that is restarting, when Rollouts may no longer be listed', async () => {
+  const { fleet, hub, prod, secrets, deploy, codes } = await soaking();
+  await deploy({ ...IN_WAVES, rollout: { waves: [{ clusters: ['hub'] }], timeout: '5m' } });
+  await fleet.settle(5 * MINUTE_MS);
+  hub.addWorkload('app/argo', ['db'], { kind: 'Rollout' });
+  await fleet.advance(MINUTE_MS);
+  hub.workloads.delete('app/web');
+  hub.setPodsStart(false);
+  secrets.put('db', { password: 'worse' });
+  await fleet.advance(MINUTE_MS);
+  expect(hub.workloads.get('app/argo')!.restarts).toHaveLength(1);
+  fleet.inject({ method: 'listRollouts' }, { kind: 'fail', code: 'Forbidden' });
+  await fleet.advance(10 * MINUTE_MS);
+  expect(prod.read('app/db')).toEqual(BAD);
+  expect(await codes()).toEqual(expect.arrayContaining(['Forbidden', 'Halted']));
+});

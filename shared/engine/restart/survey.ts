@@ -80,7 +80,9 @@ export async function survey(
     listEach(scopes, (it) => unlessGone(client, it, client.listRollouts(it))),
   ]);
   if (apps.kind === 'unknown') return apps;
-  if (rollouts.kind === 'unknown' && !denialIn(rollouts)) return rollouts;
+  // Without the list, a Rollout that was seen before would seem to be gone, and its wave would pass without it.
+  const hasRollouts = before.consumers?.some(({ kind }) => kind === 'Rollout');
+  if (rollouts.kind === 'unknown' && (hasRollouts || !denialIn(rollouts))) return rollouts;
   const withoutPods: Situation = {
     stampKey: unit.policy.stampKey,
     declaredKeys: new Set([...declarations.units.values()].map(({ policy }) => policy.stampKey)),
