@@ -234,7 +234,18 @@ function isLeftAlone(history: History, place: Place): boolean {
   );
 }
 
-function faultOf(history: History, { cluster, live, holder, wishes }: Place): string | undefined {
+/** The replication in an inherited copy's marks has first claim to it, even while its source is gone. */
+function isReserved(history: History, { cluster, namespace, name, wishes }: Place, former: string): boolean {
+  const replication = replicationIn(history.config, former);
+  return (
+    replication !== undefined &&
+    !wishes.some((it) => it.replication === replication) &&
+    claimsIn(history, replication, cluster, namespace).some((claim) => claim.name === name)
+  );
+}
+
+function faultOf(history: History, place: Place): string | undefined {
+  const { cluster, live, holder, wishes } = place;
   const active = wishes.filter(({ replication }) => !replication.paused);
   const ready = active.find(({ expected }) => expected)?.replication.name;
   if (!live) return ready && `is missing, and ${ready} wants it`;
@@ -242,7 +253,7 @@ function faultOf(history: History, { cluster, live, holder, wishes }: Place): st
   if (former && !holder) {
     const isFree =
       !tenantOf(former) && !replicationIn(history.config, former)?.paused && active.length === wishes.length;
-    return isFree && wishes.every(({ expected }) => expected)
+    return isFree && !isReserved(history, place, former) && wishes.every(({ expected }) => expected)
       ? ready && `was not taken over by ${ready}`
       : undefined;
   }
