@@ -4,7 +4,7 @@ import type { Declarations, FoundCopy } from '../../model/declarations.js';
 import { append, groupsOf } from '../../model/groups.js';
 import type { UnitId } from '../../model/job.js';
 import { keyOf, type StringMap, versionOf } from '../../model/kubernetes.js';
-import type { Table } from '../../model/ports.js';
+import type { Ports } from '../../model/ports.js';
 import type { DeliveryRecord } from '../../model/records.js';
 import { isMergedKind, type TargetKind, targetKindOf, type Unit, type UnitTarget } from '../../model/unit.js';
 import { bucketOf, digestOf, sameJson } from '../../state/digest.js';
@@ -100,7 +100,7 @@ const isWhole = (
   !isClosed && Object.values(places).every(isToken) && sameJson(targets, targetsIn(unit.spec, cluster));
 
 export async function findDrift(
-  table: Table,
+  { table, now }: Pick<Ports, 'table' | 'now'>,
   declarations: Declarations,
   cluster: ClusterConfig,
   inventory: Inventory,
@@ -124,7 +124,10 @@ export async function findDrift(
     if (delivery?.generation !== unit.generation) continue;
     // Behind a wave, its copies may still be of an earlier kind or name.
     if (!isFullyListed(inventory, unit.spec.targetKind, delivery.targets)) continue;
-    if (/* guard: drift */ hasDrifted(inventory, cluster, unit, delivery, copiesOf.get(unit.id) ?? []))
+    // Its retry may be lost, and so may its report, without which `coordinate` does not know that it is unfinished.
+    const isOverdue = (delivery.wakeAt ?? Infinity) < now();
+    const copies = copiesOf.get(unit.id) ?? [];
+    if (isOverdue || /* guard: drift */ hasDrifted(inventory, cluster, unit, delivery, copies))
       drifted.push(unit);
     else if (isWhole(unit, cluster, delivery)) unsettled.delete(unit);
   }

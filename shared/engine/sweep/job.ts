@@ -33,7 +33,7 @@ async function compare(
   inventory: Inventory,
   known: { shards: StringMap; isPruneOpen: boolean },
 ): Promise<StringMap> {
-  const drift = await findDrift(ports.table, declarations, cluster, inventory, known.shards);
+  const drift = await findDrift(ports, declarations, cluster, inventory, known.shards);
   const hintedAt = ports.now();
   // Only drift that a scheduled sweep finds counts as a missed event.
   const cause = isScheduled(job) ? 'sweep' : 'recheck';

@@ -1,0 +1,30 @@
+// The sweep makes up for a retry whose message was lost.
+import { expect, test } from 'vitest';
+import { DB, dbFleet, GOOD } from './db-fleet.js';
+
+const HOUR_MS = 3_600_000;
+
+test('a failed create is tried again, though its report and its retry both went to the dead letters', async () => {
+  const { fleet, hub, deploy, codes } = dbFleet();
+  await deploy(DB);
+  await fleet.settle(HOUR_MS);
+  fleet.weather = { ...fleet.weather, maxReceives: 3 };
+  fleet.inject({ method: 'createSecret' }, { kind: 'fail' }, 1);
+  // Every call fails from the moment that the failure is recorded.
+  let isRecorded = false;
+  const endOutage = fleet.inject(
+    ({ method, subject }) => {
+      const isDown = isRecorded;
+      isRecorded ||= method === 'table.put' && subject === 'delivery/db/hub';
+      return isDown;
+    },
+    { kind: 'fail' },
+  );
+  hub.putNamespace('app-2');
+  await fleet.advance(24 * HOUR_MS);
+  endOutage();
+  await fleet.advance(HOUR_MS);
+  expect(hub.read('app-2/db')).toBeUndefined();
+  await fleet.sweep();
+  expect([hub.read('app-2/db'), await codes()]).toEqual([GOOD, []]);
+});
