@@ -203,10 +203,26 @@ function isRenamedLeftover(history: History, place: Place): boolean {
   );
 }
 
-/** A paused replication might want its name. */
-const isKeptByPause = ({ config }: History, place: Place): boolean =>
-  isGivenUp(place) &&
-  config.replications.some((each) => each.paused && mayWant(each, place.cluster, place.namespace));
+/** A paused replication might want its name. It hears of no relabel, so only a sweep finds that it no longer does. */
+function isKeptByPause({ config }: History, place: Place): boolean {
+  const withAnyLabels = ({ to, ...rest }: Replication): Replication => ({
+    ...rest,
+    to: to.map(({ namespaces, ...target }) => ({
+      ...target,
+      namespaces: Array.isArray(namespaces)
+        ? namespaces
+        : { names: namespaces.names, exclude: namespaces.exclude },
+    })),
+  });
+  return (
+    isGivenUp(place) &&
+    config.replications
+      .filter(({ paused }) => paused)
+      .some((each) =>
+        mayWant(config.sweep === 'off' ? withAnyLabels(each) : each, place.cluster, place.namespace),
+      )
+  );
+}
 
 /** A ConfigMap in a cluster where the config has none, and of which only a table that is now lost knew. */
 function isForgotten(history: History, { cluster, live }: Place): boolean {
