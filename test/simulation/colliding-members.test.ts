@@ -229,3 +229,23 @@ test.each([
     expect([hub.read('app/db'), await codes()]).toEqual([{ password: 'first' }, []]);
   },
 );
+
+test('a member that has left stays in the roster while a pause keeps its copy, so sweeps are quiet', async () => {
+  const { fleet, hub, secrets, deploy, put } = await deployed(TEAM, 'team/db');
+  await put('team/other', { password: 'other' });
+  const rival = {
+    ...TEAM,
+    name: 'rival',
+    from: { secretsManager: { pattern: 'rival/{name}' } },
+    paused: true,
+  };
+  await deploy({ ...TEAM, onSourceDeleted: 'delete' }, rival);
+  secrets.destroy('team/db');
+  await fleet.settle(10 * MINUTE_MS);
+  await fleet.sweep();
+  await fleet.settle(10 * MINUTE_MS);
+  const calls = fleet.recordCalls();
+  await fleet.sweep();
+  expect(hub.read('app/db')).toEqual({ password: 'first' });
+  expect(calls.filter(({ method, subject }) => method === 'table.put' && subject === 'head')).toEqual([]);
+});

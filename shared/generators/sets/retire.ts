@@ -26,8 +26,11 @@ export async function unitsToRetire(
     unlisted.map(({ id }) => id),
     unitKey,
   );
+  // An unwanted copy that stays, as for a paused replication, would bring its member back at once.
+  const hasNothingLeft = (record: UnitRecord | undefined): boolean =>
+    record?.outbox.length === 0 && !Object.values(record.reports).some(({ hasStrays }) => hasStrays);
   const vacant = unlisted.filter(
-    (unit) => isVacant(deployment, unit, records.get(unit.id)) && records.get(unit.id)?.outbox.length === 0,
+    (unit) => isVacant(deployment, unit, records.get(unit.id)) && hasNothingLeft(records.get(unit.id)),
   );
   if (vacant.length === 0) return [];
   const prunes = await readEach(
@@ -36,7 +39,7 @@ export async function unitsToRetire(
     pruneKey,
   );
   const holds = [...prunes.values()].flatMap(({ held }) => held);
-  // A copy whose delete is held would bring its member back at once. A hold that is too long to list may have any.
+  // So would a copy whose delete is held. A hold that is too long to list may have any.
   if (holds.some(({ count, copies }) => count > copies.length)) return [];
   const heldNames = new Set(
     holds.flatMap(({ copies }) => copies.map(({ subject }) => subject.split('/').at(-1))),
