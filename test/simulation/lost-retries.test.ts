@@ -1,4 +1,4 @@
-// The sweep makes up for a retry whose message was lost.
+// Later work makes up for a message that was lost.
 import { expect, test } from 'vitest';
 import { DB, dbFleet, GOOD } from './db-fleet.js';
 
@@ -27,4 +27,25 @@ test('a failed create is tried again, though its report and its retry both went 
   expect(hub.read('app-2/db')).toBeUndefined();
   await fleet.sweep();
   expect([hub.read('app-2/db'), await codes()]).toEqual([GOOD, []]);
+});
+
+test('a copy goes when it is deselected again, though only `prune` saw that it was wanted in between', async () => {
+  const { fleet, hub, deploy } = dbFleet();
+  const select = (isSelected: boolean) => hub.putNamespace('app', isSelected ? { db: 'yes' } : {});
+  select(true);
+  hub.putNamespace('other', { db: 'yes' });
+  await deploy({ ...DB, to: [{ clusters: ['*'], namespaces: { matchLabels: { db: 'yes' } }, name: 'db' }] });
+  await fleet.settle(HOUR_MS);
+  const allowDeletes = fleet.inject({ method: 'deleteSecret' });
+  select(false);
+  await fleet.advance(10_000);
+  const resumeEvents = fleet.dropEvents();
+  select(true);
+  allowDeletes();
+  await fleet.settle(HOUR_MS);
+  expect(hub.read('app/db')).toEqual(GOOD);
+  resumeEvents();
+  select(false);
+  await fleet.settle(HOUR_MS);
+  expect(hub.read('app/db')).toBeUndefined();
 });

@@ -1,12 +1,12 @@
 // The events and jobs that follow a pass.
 import type { SecretcastEvent } from '../../model/events.js';
-import type { Edit, Job } from '../../model/job.js';
+import type { DeliverJob, Edit, Job } from '../../model/job.js';
 import { qualifiedName, type StringMap } from '../../model/kubernetes.js';
 import type { DeliveryRecord } from '../../model/records.js';
 import { eventHeader } from '../coordinate/receipts.js';
 import { isRestartDue } from '../restart/schedule.js';
 import { type Assignment, progressJobs } from './assignment.js';
-import { isWanted, MARKER, slotOf } from './places.js';
+import { hasStrays, isWanted, MARKER, slotOf } from './places.js';
 import type { Outcome, Pass } from './types.js';
 
 const MAX_REPAIR_EVENTS = 100;
@@ -60,11 +60,18 @@ export function namedRepairEvents(assignment: Assignment, edits: readonly Edit[]
   });
 }
 
-/** Enqueues `prune` only when the unwanted copies change. It retries by itself, so the two jobs cannot loop. */
-export function pruneJobs({ ports, cluster, record, item }: Assignment, places: StringMap): Job[] {
+/** Enqueues `prune` only when the unwanted copies may have changed. It retries by itself, so the two cannot loop. */
+export function pruneJobs(
+  { cause }: DeliverJob,
+  { ports, cluster, record, revision, item }: Assignment,
+  places: StringMap,
+): Job[] {
   const before = item?.body.places ?? {};
   const hasHolds = cluster.name in record.pruneProblems;
+  // Since the last pass, a stray may have been wanted for a while, and `prune` may have left it for that reason.
+  const mayHaveReturned = cause === 'event' || item?.body.revision !== revision.sequence;
   const isDue =
+    (mayHaveReturned && !hasHolds && hasStrays(places)) ||
     Object.entries(places).some(([slot, entry]) =>
       isWanted(entry) ? before[slot] === MARKER.stray : before[slot] !== MARKER.stray,
     ) ||
