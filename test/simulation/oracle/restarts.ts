@@ -6,7 +6,7 @@ import type { SecretUse } from '../../../shared/model/workloads.js';
 import type { Clock } from '../model/clock.js';
 import { isHeldBack, type ModelWorkload } from '../model/apps.js';
 import { type ModelCluster, sameData, type SecretChange } from '../model/cluster.js';
-import type { Call, Invocation } from '../model/weather.js';
+import type { Call, Fault, Invocation } from '../model/weather.js';
 import type { Watcher } from '../model/world.js';
 import { INJECTED } from '../scenario/names.js';
 import { tenantOf } from './grants.js';
@@ -83,8 +83,10 @@ export class RestartWatcher implements Watcher {
     private readonly tenants: TenantWatcher,
   ) {}
 
-  faulted({ by }: Call): void {
+  faulted({ by, method, cluster }: Call, fault: Fault): void {
     this.#disturbed.add(by);
+    if (method === 'listPods' && fault.kind === 'fail' && fault.code === 'Forbidden')
+      this.#denied.add(cluster!);
   }
 
   called({ method, cluster, subject, by }: Call, result: unknown): void {
