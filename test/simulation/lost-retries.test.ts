@@ -49,3 +49,18 @@ test('a copy goes when it is deselected again, though only `prune` saw that it w
   await fleet.settle(HOUR_MS);
   expect(hub.read('app/db')).toBeUndefined();
 });
+
+test("a worker that outlives its message cannot leave a set's record with a timer that has already fired", async () => {
+  const { fleet, hub, deploy, codes } = dbFleet();
+  hub.putNamespace('src');
+  hub.putSecret('src/db', { data: GOOD, labels: { share: 'yes' } });
+  const secrets = { matchLabels: { share: 'yes' } };
+  const from = { kubernetes: { cluster: 'hub', namespace: 'src', secrets } };
+  await deploy({ name: 'shared', from, to: [{ clusters: ['*'], namespaces: ['app'] }] });
+  await fleet.settle(HOUR_MS);
+  fleet.inject({ method: 'getSecretMetadata', subject: 'src/other' }, { kind: 'fail', code: 'Forbidden' }, 1);
+  fleet.inject({ method: 'sendLater' }, { kind: 'stall', ms: 30_000, afterEffect: true, outlives: true }, 1);
+  hub.putSecret('src/other', { data: GOOD });
+  await fleet.settle(HOUR_MS);
+  expect(await codes()).toEqual([]);
+});

@@ -192,7 +192,6 @@ export async function expand(job: ExpandJob, ports: DeploymentPorts): Promise<vo
     [...retries, ...reads],
     { recorded: last?.wakeAt, fired: job.wakeAt },
   );
-  const record = { ...draft, wakeAt };
-  if (!sameJson(record, last) && !(await write(ports, setKey(replication), record, item)))
-    await ports.queue.send([job]);
+  // Write even what is unchanged, so that a worker that has outlived this message cannot store its older findings.
+  if (!(await write(ports, setKey(replication), { ...draft, wakeAt }, item))) await ports.queue.send([job]);
 }
