@@ -207,8 +207,10 @@ export class RestartWatcher implements Watcher {
       const { cluster, secret, at } = change;
       const holder = holderOf(cluster.name, secret);
       const { config } = this.history;
+      const owner = replicationIn(config, holder);
+      // A replication that was renamed while paused has not taken over its copies yet.
       if (
-        replicationIn(config, holder)?.paused ||
+        (owner ? owner.paused : config.replications.some(({ paused }) => paused)) ||
         config.clusters.some((it) => it.name === cluster.name && it.paused)
       )
         continue;
