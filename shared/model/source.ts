@@ -102,7 +102,13 @@ export interface AcceptedVersion extends SourceVersion, Provenance {
   /** Versions known to have come before this one. */
   readonly earlier?: readonly string[];
   /** Something else was seen, which may have been a lagging read. */
-  readonly unconfirmed?: { readonly seen: string; readonly confirmAt: number; readonly since?: number };
+  readonly unconfirmed?: {
+    readonly seen: string;
+    readonly confirmAt: number;
+    readonly since?: number;
+    /** The read of a source that never rests, which is accepted at `confirmAt` even if no other agrees. */
+    readonly late?: Observation & { readonly pin: string };
+  };
 }
 
 export interface Interval {

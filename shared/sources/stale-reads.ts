@@ -63,12 +63,16 @@ export function acceptUnlessStale(
     return { ...accept(before, seen), unconfirmed: renewed };
   }
   if (unconfirmed?.seen === signature) return isDue ? accept(before, seen) : before;
+  // Its pages may have lagged unevenly. Once the lag has passed, a read of its values shows whether it was ever whole.
+  if (unconfirmed?.late)
+    return isDue ? acceptUnlessStale(accept(before, unconfirmed.late), seen, read, isOrdered) : before;
   // A source that never rests is never seen twice. But a read this late cannot be older than what was accepted.
   const since = isOrdered ? undefined : (unconfirmed?.since ?? read.endedAt);
-  if (since !== undefined && seen.version !== undefined && read.startedAt >= since + MAX_RESTLESS_MS)
-    return accept(before, seen);
+  const isLate =
+    since !== undefined && seen.version !== undefined && read.startedAt >= since + MAX_RESTLESS_MS;
   const waitMs = isOrdered && isBackdated(before, seen) ? BACKDATED_CONFIRM_MS : READ_LAG_MS;
   // A backdated read must not put off the read that an unconfirmed change is waiting for.
   if (unconfirmed && !isDue && waitMs > READ_LAG_MS) return before;
-  return { ...before, unconfirmed: { seen: signature, confirmAt: read.endedAt + waitMs, since } };
+  const confirmAt = read.endedAt + waitMs;
+  return { ...before, unconfirmed: { seen: signature, confirmAt, since, late: isLate ? seen : undefined } };
 }

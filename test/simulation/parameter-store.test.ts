@@ -144,6 +144,24 @@ test('a path that never rests is still copied', async () => {
   expect(copy().pass).toBe('new');
 });
 
+test('a path that never rests gives no copy that it never was, though its later pages lag', async () => {
+  const { fleet, store, copy } = await deployed(PATH, { '/app/pass': 'one', '/app/user': 'me' });
+  store.pageSize = 2;
+  const written: string[][] = [];
+  fleet.watchers.push({ secretChanged: () => written.push(Object.keys(copy()).toSorted()) });
+  // Each new key sorts first, so one of the others falls between the first page and the second.
+  fleet.weather = { ...fleet.weather, lagMs: ({ subject }) => (subject === '/app 0' ? 0 : 4000) };
+  const states = [['pass', 'user']];
+  for (let key = 99; key > 60; key--) {
+    store.put(`/app/${key}`, 'new');
+    states.push([String(key), ...states.at(-1)!]);
+    await fleet.advance(3000);
+  }
+  await fleet.settle();
+  for (const keys of written) expect(states).toContainEqual(keys);
+  expect(written.at(-1)).toEqual(states.at(-1));
+});
+
 test('the first copy of a path is whole, though its first reads took their pages from different times', async () => {
   const fleet = new Fleet();
   const { parameterStore: store, clock } = fleet;
