@@ -64,3 +64,22 @@ test("a worker that outlives its message cannot leave a set's record with a time
   await fleet.settle(HOUR_MS);
   expect(await codes()).toEqual([]);
 });
+
+test('a stray that a pause keeps does not make each new namespace prune the whole cluster', async () => {
+  const { fleet, hub, deploy } = dbFleet();
+  const to = (namespaces: string[]) => [{ clusters: ['*'], namespaces, name: 'db' }];
+  hub.putNamespace('old');
+  await deploy({ ...DB, to: to(['app*', 'old']) });
+  await fleet.settle(HOUR_MS);
+  await deploy(DB, { ...DB, name: 'rival', to: to(['old']), paused: true });
+  await fleet.settle(HOUR_MS);
+  const calls = fleet.recordCalls();
+  for (const name of ['app-1', 'app-2', 'app-3']) {
+    hub.putNamespace(name);
+    await fleet.settle(HOUR_MS);
+  }
+  expect([hub.read('old/db'), hub.read('app-3/db')]).toEqual([GOOD, GOOD]);
+  expect(
+    calls.filter(({ method, subject }) => method === 'table.put' && subject === 'prune/hub').length,
+  ).toBe(0);
+});

@@ -1,12 +1,13 @@
 // The events and jobs that follow a pass.
 import type { SecretcastEvent } from '../../model/events.js';
-import type { DeliverJob, Edit, Job } from '../../model/job.js';
+import type { Edit, Job } from '../../model/job.js';
 import { qualifiedName, type StringMap } from '../../model/kubernetes.js';
 import type { DeliveryRecord } from '../../model/records.js';
 import { eventHeader } from '../coordinate/receipts.js';
 import { isRestartDue } from '../restart/schedule.js';
 import { type Assignment, progressJobs } from './assignment.js';
-import { hasStrays, isWanted, MARKER, slotOf } from './places.js';
+import { isWanted, MARKER, slotOf, slotPrefix } from './places.js';
+import type { Run } from './summary.js';
 import type { Outcome, Pass } from './types.js';
 
 const MAX_REPAIR_EVENTS = 100;
@@ -61,17 +62,19 @@ export function namedRepairEvents(assignment: Assignment, edits: readonly Edit[]
 }
 
 /** Enqueues `prune` only when the unwanted copies may have changed. It retries by itself, so the two cannot loop. */
-export function pruneJobs(
-  { cause }: DeliverJob,
-  { ports, cluster, record, revision, item }: Assignment,
-  places: StringMap,
-): Job[] {
+export function pruneJobs({ job, pass, part }: Run, places: StringMap): Job[] {
+  const { ports, cluster, record, revision, item } = pass;
   const before = item?.body.places ?? {};
   const hasHolds = cluster.name in record.pruneProblems;
   // Since the last pass, a stray may have been wanted for a while, and `prune` may have left it for that reason.
-  const mayHaveReturned = cause === 'event' || item?.body.revision !== revision.sequence;
+  const mayHaveReturned = job.cause === 'event' || item?.body.revision !== revision.sequence;
+  // An event about one namespace says nothing of a stray in another, and `prune` lists the whole cluster.
+  const prefix = part === undefined ? '' : slotPrefix(part);
+  const hasSeenStray = Object.entries(places).some(
+    ([slot, entry]) => entry === MARKER.stray && slot.startsWith(prefix),
+  );
   const isDue =
-    (mayHaveReturned && !hasHolds && hasStrays(places)) ||
+    (mayHaveReturned && !hasHolds && hasSeenStray) ||
     Object.entries(places).some(([slot, entry]) =>
       isWanted(entry) ? before[slot] === MARKER.stray : before[slot] !== MARKER.stray,
     ) ||

@@ -169,7 +169,7 @@ async function conclude(ending: Ending): Promise<boolean> {
   // Only a pass over all namespaces can name another copy to compare the source's next version with.
   const needsWitness = ending.part !== undefined && summary.current > 0 && !witness;
   const again = needsWitness || (await mayHaveMissedLabels(ending)) ? [retry] : [];
-  await ports.queue.send([...jobsToFinish(ending), ...again, ...pruneJobs(job, pass, summary.places)]);
+  await ports.queue.send([...jobsToFinish(ending), ...again, ...pruneJobs(ending, summary.places)]);
   const checked = await checkWitness(pass, witness);
   const attempts = checked.isUnread ? earlierAttempts(pass) + 1 : summary.attempts;
   const rereadAt = checked.isUnread ? backoff(attempts, ports.now()) : [];
