@@ -144,6 +144,19 @@ test('a path that never rests is still copied', async () => {
   expect(copy().pass).toBe('new');
 });
 
+test('a path that keeps losing parameters keeps its last copy and says so, until it rests', async () => {
+  const { fleet, store, copy, codes } = await deployed(PATH, { '/app/pass': 'old', '/app/lease0': 'x' });
+  store.put('/app/pass', 'new');
+  for (let round = 1; round <= 40; round++) {
+    store.put(`/app/lease${round}`, 'x');
+    store.delete(`/app/lease${round - 1}`);
+    await fleet.advance(3000);
+  }
+  expect(copy()).toEqual({ pass: 'old', lease0: 'x' });
+  expect((await fleet.status()).problems.map(({ code }) => code)).toEqual(['VersionMissing']);
+  expect([await codes(), copy()]).toEqual([[], { pass: 'new', lease40: 'x' }]);
+});
+
 test('a path that never rests gives no copy that it never was, though its later pages lag', async () => {
   const { fleet, store, copy } = await deployed(PATH, { '/app/pass': 'one', '/app/user': 'me' });
   store.pageSize = 2;
