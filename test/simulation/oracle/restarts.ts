@@ -11,6 +11,7 @@ import type { Watcher } from '../model/world.js';
 import { INJECTED } from '../scenario/names.js';
 import { tenantOf } from './grants.js';
 import { type History, statesSince } from './history.js';
+import { mayWant } from './convergence.js';
 import { holderOf } from './marks.js';
 import { dataText } from './meaning.js';
 import { replicationIn } from './origins.js';
@@ -69,6 +70,8 @@ export class RestartWatcher implements Watcher {
   readonly #written = new Map<string, { written: string; by: Invocation }>();
   /** The clusters in which the engine was ever denied a list of pods or Rollouts. */
   readonly #denied = new Set<string>();
+  /** Those in which a fault denied a list of pods, so that an operator's workload may have been restarted. */
+  readonly #podsDenied = new Set<string>();
   /** Those that met a fault or lost a race, and so may have failed to withdraw a restart. */
   readonly #disturbed = new WeakSet<Invocation>();
 
@@ -86,7 +89,7 @@ export class RestartWatcher implements Watcher {
   faulted({ by, method, cluster }: Call, fault: Fault): void {
     this.#disturbed.add(by);
     if (method === 'listPods' && fault.kind === 'fail' && fault.code === 'Forbidden')
-      this.#denied.add(cluster!);
+      this.#podsDenied.add(cluster!);
   }
 
   called({ method, cluster, subject, by }: Call, result: unknown): void {
@@ -163,7 +166,7 @@ export class RestartWatcher implements Watcher {
     if (before && Object.keys(after.podAnnotations).length < Object.keys(before.podAnnotations).length)
       this.#unstamped.add(after.uid);
     if (after.restarts === before?.restarts || !before) return;
-    if (after.operator && !this.#denied.has(cluster.name))
+    if (after.operator && !this.#denied.has(cluster.name) && !this.#podsDenied.has(cluster.name))
       throw new Violation('restarts', `${cluster.name}/${keyOf(after)} was restarted behind its operator`);
     const causes = this.#changes.filter(
       (change) =>
@@ -207,13 +210,17 @@ export class RestartWatcher implements Watcher {
       const { cluster, secret, at } = change;
       const holder = holderOf(cluster.name, secret);
       const { config } = this.history;
+      const declared = config.clusters.find((it) => it.name === cluster.name);
+      const namespace = cluster.namespaces.get(secret.namespace);
       const owner = replicationIn(config, holder);
       // A replication that was renamed while paused has not taken over its copies yet.
-      if (
-        (owner ? owner.paused : config.replications.some(({ paused }) => paused)) ||
-        config.clusters.some((it) => it.name === cluster.name && it.paused)
-      )
-        continue;
+      const awaitsOwner =
+        !owner &&
+        !tenantOf(holder) &&
+        config.replications.some(
+          (it) => it.paused && declared && namespace && mayWant(it, declared, namespace),
+        );
+      if (owner?.paused || awaitsOwner || declared?.paused) continue;
       const lost = this.#owed(change).find(({ restarts }) => (restarts.at(-1) ?? 0) < at);
       if (lost)
         return new Violation(
