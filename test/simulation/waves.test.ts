@@ -130,3 +130,32 @@ test('a wave waits for a Rollout that is restarting, when Rollouts may no longer
   expect(prod.read('app/db')).toEqual(BAD);
   expect(await codes()).toEqual(expect.arrayContaining(['Forbidden', 'Halted']));
 });
+
+test('a copy that is given up passes to its successor once the wave comes, with no sweep', async () => {
+  const fleet = new Fleet();
+  const [hub, prod] = [fleet.cluster('hub'), fleet.cluster('prod')];
+  hub.putNamespace('app');
+  for (const name of ['app', 'other']) prod.putNamespace(name, { db: 'yes' });
+  fleet.secretsManager.put('db', GOOD);
+  const holder = {
+    ...DB,
+    to: [{ clusters: ['prod'], namespaces: { matchLabels: { db: 'yes' } }, name: 'db' }],
+  };
+  const successor: Replication = {
+    ...DB,
+    name: 'next',
+    from: { secretsManager: { name: 'next' } },
+    onSourceDeleted: 'delete',
+    rollout: { waves: [{ clusters: ['hub'], soak: '10m' }] },
+  };
+  const clusters = ['hub', 'prod'].map((name) => ({ name, eks: { name } }));
+  await fleet.deploy({ ...configOf(holder, successor), clusters });
+  await fleet.settle(30 * MINUTE_MS);
+  fleet.secretsManager.put('next', { password: 'next' });
+  await fleet.advance(MINUTE_MS);
+  prod.putNamespace('app', {});
+  await fleet.advance(MINUTE_MS);
+  expect(prod.read('app/db')).toEqual(GOOD);
+  await fleet.advance(60 * MINUTE_MS);
+  expect(prod.read('app/db')).toEqual({ password: 'next' });
+});

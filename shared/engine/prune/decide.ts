@@ -132,7 +132,9 @@ function yieldTo(
   const { cluster, copy } = found;
   const claim = claimOf(unit, record, found);
   if (claim === 'none' || claim === 'deletes') return undefined;
-  if (claim === 'later') return isMereNeighbour(unit, record, found) ? undefined : { kind: 'wait' };
+  if (claim === 'later' && isMereNeighbour(unit, record, found)) return undefined;
+  // A pause ends with a deploy, which sweeps. Nothing tells `prune` that a wave has come, so it must try again.
+  if (claim === 'later') return unit.paused ? { kind: 'wait' } : waitFor(unit.replication);
   if (claim === 'keeps') return { kind: 'handOver', to: unit };
   if (claim === 'undecided' || record?.generation !== unit.generation) return waitFor(unit.replication);
   if (copy.mergedKeys)
