@@ -6,7 +6,7 @@ import type { DeliveryRecord } from '../../model/records.js';
 import { eventHeader } from '../coordinate/receipts.js';
 import { isRestartDue } from '../restart/schedule.js';
 import { type Assignment, progressJobs } from './assignment.js';
-import { isWanted, MARKER, slotOf, slotPrefix } from './places.js';
+import { hasStrays, isWanted, MARKER, slotOf, slotPrefix } from './places.js';
 import type { Run } from './summary.js';
 import type { Outcome, Pass } from './types.js';
 
@@ -70,11 +70,8 @@ export function pruneJobs({ job, pass, part }: Run, places: StringMap): Job[] {
   const mayHaveReturned = job.cause === 'event' || item?.body.revision !== revision.sequence;
   // An event about one namespace says nothing of a stray in another, and `prune` lists the whole cluster.
   const prefix = part === undefined ? '' : slotPrefix(part);
-  const hasSeenStray = Object.entries(places).some(
-    ([slot, entry]) => entry === MARKER.stray && slot.startsWith(prefix),
-  );
   const isDue =
-    (mayHaveReturned && !hasHolds && hasSeenStray) ||
+    (mayHaveReturned && !hasHolds && hasStrays(places, prefix)) ||
     Object.entries(places).some(([slot, entry]) =>
       isWanted(entry) ? before[slot] === MARKER.stray : before[slot] !== MARKER.stray,
     ) ||

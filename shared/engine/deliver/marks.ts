@@ -7,7 +7,7 @@ import { jsonDigest } from '../../state/digest.js';
 import { sourceMarkOf } from '../placement.js';
 import { latestVersions, recipeOf } from '../revisions.js';
 import { restartMarksOf } from './restart-marks.js';
-import type { Pass, Situation } from './types.js';
+import { originMarkOf, type Pass, type Situation } from './types.js';
 
 /** With no record to say so, this mark tells a change of the source from one of the declaration, or a hand edit. */
 export interface Origin {
@@ -54,7 +54,7 @@ export function marksOf(pass: Pass, situation: Situation): Metadata {
     [ANNOTATION.source]: sourceMarkOf(spec),
     [ANNOTATION.target]: targetOf(cluster.name, place),
     [ANNOTATION.revision]: (isSameData && before[ANNOTATION.revision]) || String(revision.sequence),
-    [ANNOTATION.origin]: keepsOrigin ? before[ANNOTATION.origin] : `${origin.recipe}.${origin.versions}`,
+    [ANNOTATION.origin]: keepsOrigin ? before[ANNOTATION.origin] : originMarkOf(origin),
     [ANNOTATION.onRemoved]: awaitsMerge ? 'keep' : onRemovedOf(spec),
     [ANNOTATION.writer]: ports.writer,
     ...restartMarksOf(pass, situation),

@@ -39,7 +39,8 @@ export const hasVerified = ({ places, repairs }: DeliveryRecord, slot: string): 
 
 export const isWanted = (entry: string | undefined): boolean => entry !== undefined && entry !== MARKER.stray;
 
-export const hasStrays = (places: StringMap): boolean => Object.values(places).includes(MARKER.stray);
+export const hasStrays = (places: StringMap, prefix: string = ''): boolean =>
+  Object.entries(places).some(([slot, entry]) => entry === MARKER.stray && slot.startsWith(prefix));
 
 export function countsOf(places: StringMap, prefix: string = ''): CopyCounts {
   const entries = Object.entries(places).flatMap(([slot, entry]) => (slot.startsWith(prefix) ? entry : []));

@@ -7,7 +7,7 @@ import { changedKeys } from '../../model/sealed.js';
 import { formatChanges, type MarkedChange, parseChanges } from '../../state/changes-mark.js';
 import { changesOn, isRepair, markOf, markWith } from '../restart/changes.js';
 import { isToken, slotOf } from './places.js';
-import type { Pass, Situation } from './types.js';
+import { originMarkOf, type Pass, type Situation } from './types.js';
 
 type Marks = Record<string, string | undefined>;
 
@@ -66,7 +66,7 @@ function dueMarks(mark: string, change: MarkedChange): Marks {
 /** The record can lack a write that landed: the answer was lost, or this worker read the record before it. */
 const wasWrittenAt = ({ revision, origin }: Pass, { annotations }: LiveSecret): boolean =>
   annotations[ANNOTATION.revision] === String(revision.sequence) &&
-  annotations[ANNOTATION.origin] === `${origin.recipe}.${origin.versions}`;
+  annotations[ANNOTATION.origin] === originMarkOf(origin);
 
 function marksFor(
   pass: Pass,

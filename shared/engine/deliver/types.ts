@@ -67,6 +67,8 @@ export type Verdict = (Success | Failure | { readonly state: 'untried' | 'namesp
 
 export type Outcome = Verdict & { readonly place: ObjectName };
 
+export const originMarkOf = ({ recipe, versions }: Origin): string => `${recipe}.${versions}`;
+
 export const failed = (problem: Problem): Failure => ({ state: 'failed', problem });
 
 export const current = ({ uid, resourceVersion }: ObjectVersion): Success => ({
