@@ -170,6 +170,19 @@ test('turning restart on restarts the pods that missed a rotation, and no others
   expect([...['old', 'new'].map(restarts), isClaimed()]).toEqual([1, 0, true]);
 });
 
+test('turning restart on restarts a pod that missed a rotation in the second in which the copy was made', async () => {
+  const { fleet, hub, deploy, isClaimed } = await deployed({ restart: false });
+  await fleet.advance(1000 - (fleet.clock.now % 1000));
+  hub.putNamespace('app-3');
+  hub.addWorkload('app-3/web', ['db']);
+  await fleet.advance(300);
+  fleet.secretsManager.put('db', { a: '2', b: '1' });
+  await fleet.settle(MINUTE_MS);
+  await deploy({ restart: true });
+  await fleet.settle(MINUTE_MS);
+  expect([hub.workloads.get('app-3/web').restarts.length, isClaimed()]).toEqual([1, true]);
+});
+
 test('without the right to list pods, restarts and waves go on, and nothing is claimed until it is given', async () => {
   const { fleet, hub, prod, rotate, problems, restarts, isClaimed } = await deployed({
     rollout: { waves: [{ clusters: ['hub'] }] },

@@ -39,7 +39,9 @@ function creationAt(
 function unmarkedChange(live: LiveSecret, at: number): MarkedChange | undefined {
   if (!(ANNOTATION.origin in live.annotations)) return undefined;
   const landedAt = live.writtenAt ?? live.changedAt;
-  return { cause: landedAt > live.createdAt ? 'repair' : 'create', at, landedAt };
+  if (landedAt > live.createdAt) return { cause: 'repair', at, landedAt };
+  // Kubernetes keeps whole seconds, so the data may have changed until the second of its creation was over.
+  return { cause: 'create', at, landedAt: landedAt + 1000 };
 }
 
 /**
