@@ -13,7 +13,7 @@ import { tenantOf } from './grants.js';
 import { type History, statesSince } from './history.js';
 import { mayWant } from './convergence.js';
 import { holderOf } from './marks.js';
-import { dataText } from './meaning.js';
+import { claimsIn, dataText } from './meaning.js';
 import { replicationIn } from './origins.js';
 import { differFor } from './pods.js';
 import type { TenantWatcher } from './tenants.js';
@@ -220,7 +220,14 @@ export class RestartWatcher implements Watcher {
         config.replications.some(
           (it) => it.paused && declared && namespace && mayWant(it, declared, namespace),
         );
-      if (owner?.paused || awaitsOwner || declared?.paused) continue;
+      // Only the table remembers a name that the replication no longer gives.
+      const isForgotten =
+        this.history.tableLostAt > at &&
+        owner &&
+        declared &&
+        namespace &&
+        !claimsIn(this.history, owner, declared, namespace).some(({ name }) => name === secret.name);
+      if (owner?.paused || awaitsOwner || declared?.paused || isForgotten) continue;
       const lost = this.#owed(change).find(({ restarts }) => (restarts.at(-1) ?? 0) < at);
       if (lost)
         return new Violation(
