@@ -159,3 +159,19 @@ test('a copy that is given up passes to its successor once the wave comes, with 
   await fleet.advance(60 * MINUTE_MS);
   expect(prod.read('app/db')).toEqual({ password: 'next' });
 });
+
+test("an outage of the source does not use up a wave's timeout", async () => {
+  const { fleet, hub, prod, secrets, codes } = await soaking();
+  const next = { password: 'next' };
+  // The canary is out of reach for a moment, and by then the source cannot be read.
+  const reach = fleet.inject({ cluster: 'hub' });
+  secrets.put('db', next);
+  await fleet.advance(5000);
+  const mends = ['describe', 'getValue'].map((method) => fleet.inject({ method }));
+  reach();
+  await fleet.advance(20 * MINUTE_MS);
+  expect(hub.read('app/db')).toEqual(BAD);
+  for (const mend of mends) mend();
+  await fleet.settle(30 * MINUTE_MS);
+  expect([await codes(), prod.read('app/db')]).toEqual([[], next]);
+});

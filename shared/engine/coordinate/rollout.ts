@@ -94,7 +94,7 @@ function release(record: UnitRecord, waves: readonly Wave[], now: number): UnitR
 const bringsValue = ([newest, ...older]: UnitRecord['revisions']): boolean =>
   older.length === 0 || older.some((it) => !it.hasContent || !sameJson(it.sources, newest.sources));
 
-const isFailing = ({ refused, problems }: SourceState): boolean =>
+export const isFailing = ({ refused, problems }: SourceState): boolean =>
   refused !== undefined || problems.some(isFailure);
 
 type Verdict =
