@@ -24,8 +24,9 @@ const aboutSource = anyJob.extend({
   changedAt: time.optional(),
   source: z
     .object({
-      id: name,
-      name,
+      // An ECR source is named after all of its repositories.
+      id: z.string().min(1),
+      name: z.string().min(1),
       version: name.optional(),
       rotation: z.enum(['failed', 'succeeded']).optional(),
       author: z.object({ name, version: name.optional() }).optional(),

@@ -189,3 +189,9 @@ test('a plan shows the copies before the first token exists, and sync writes no 
     problems: [{ code: 'SourceMissing' }, { code: 'SourceMissing' }],
   });
 });
+
+test('a renewal is heard of, however long the names of its repositories are', async () => {
+  const repositories = [...'abcde'].map((letter) => letter.repeat(230));
+  const { hoursLeft, schedule } = await deployed(configOf(pull('long', repositories)));
+  await schedule(6, () => expect(hoursLeft('long')).toBeGreaterThan(7.5));
+});
