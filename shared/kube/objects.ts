@@ -74,6 +74,7 @@ export const readSecretMetadata = (
 ): SecretMetadata => ({
   ...ofKind(objectKind),
   ...identityOf(metadata),
+  generateName: metadata.generateName,
   labels: metadata.labels ?? {},
   annotations: metadata.annotations ?? {},
   ownerReferences: metadata.ownerReferences ?? [],
@@ -145,6 +146,7 @@ export function writeSecret(secret: SecretBody, read?: Partial<ObjectVersion>): 
     metadata: {
       namespace,
       name,
+      generateName: secret.generateName,
       labels,
       annotations,
       ownerReferences: [...ownerReferences],

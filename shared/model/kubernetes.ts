@@ -32,6 +32,7 @@ export interface OwnerReference {
 }
 
 interface WritableMetadata extends ObjectName {
+  readonly generateName?: string;
   readonly labels: StringMap;
   /** Never log these: `last-applied-configuration` can hold every value. */
   readonly annotations: StringMap;

@@ -93,6 +93,13 @@ describe.each(Object.keys(KINDS) as TargetKind[])('a copy of the kind %s', (kind
     return { step: step.kind, write, after };
   }
 
+  test('keeps the prefix from which its name was generated', async () => {
+    const copy = wanted('generated');
+    await converge(copy);
+    await edit(copy, { metadata: { generateName: 'gen' } });
+    expect((await converge(wanted('generated', V2))).after.generateName).toBe('gen');
+  });
+
   test('is created with its marks and its exact bytes', async () => {
     const bytes = Buffer.from('feed0080', 'hex');
     const copy = wanted('exact', { ...V1, bytes, empty: '' });
@@ -252,7 +259,12 @@ describe.each(Object.entries(MERGED_KINDS))('a copy of the kind %s', (kind, { re
   const path = `/api/v1/namespaces/copies/${resource}`;
   const objectKind = resource === 'configmaps' ? ('ConfigMap' as const) : undefined;
   const theirs = { admin: 'theirs' };
-  const ofOwner = { labels: { app: 'argo' }, annotations: { note: 'theirs' }, finalizers: ['a.example/b'] };
+  const ofOwner = {
+    generateName: 'host-',
+    labels: { app: 'argo' },
+    annotations: { note: 'theirs' },
+    finalizers: ['a.example/b'],
+  };
   const place = (name: string) => ({ objectKind, namespace: 'copies', name });
   const plant = (name: string, more = {}) =>
     mustCall(hub, 'POST', path, { metadata: { name, ...ofOwner }, ...fieldsOf(theirs), ...more });
@@ -302,8 +314,12 @@ describe.each(Object.entries(MERGED_KINDS))('a copy of the kind %s', (kind, { re
     const [one, two] = await list();
     expect([one.mergedKeys, two.mergedKeys, one.uid === two.uid]).toEqual([['password'], ['token'], false]);
     expect([(await store.remove(one)).kind, (await store.remove(two)).kind]).toEqual(['done', 'done']);
-    const { uid, labels, annotations, finalizers, data } = await live('hosting');
-    expect([uid, { labels, annotations, finalizers }, plainData(data)]).toEqual([host.uid, ofOwner, theirs]);
+    const { uid, generateName, labels, annotations, finalizers, data } = await live('hosting');
+    expect([uid, { generateName, labels, annotations, finalizers }, plainData(data)]).toEqual([
+      host.uid,
+      ofOwner,
+      theirs,
+    ]);
   });
 
   test('sees its neighbours, and joins the keys of one that it is handed to', async () => {

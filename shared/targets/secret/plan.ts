@@ -49,6 +49,7 @@ function bodyOf(
     ...ofKind(objectKind),
     namespace,
     name,
+    generateName: live?.generateName,
     type: content.type,
     data: content.data,
     immutable: live?.immutable ?? false,
