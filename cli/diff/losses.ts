@@ -1,6 +1,6 @@
 // Which clusters and namespaces lose something, and what becomes of their copies.
 import { isMerged } from '../../shared/config/replication.js';
-import { onRemovedOf } from '../../shared/engine/deliver/marks.js';
+import { onRemovedOf } from '../../shared/engine/copies/marks.js';
 import type { Change } from './change.js';
 import { contentText, excessOf } from './content.js';
 import {

@@ -1,11 +1,10 @@
 // The fields that say neither what is copied nor where. One that is not listed as harmless may widen.
 import { isMerged, sourcesOf } from '../../shared/config/replication.js';
 import { type Config, DEFAULTS, type Replication } from '../../shared/config/schema.js';
-import { onRemovedOf } from '../../shared/engine/deliver/marks.js';
+import { onRemovedOf } from '../../shared/engine/copies/marks.js';
 import { type ClusterConfig, isAudited } from '../../shared/model/cluster.js';
 import type { AwsPlace } from '../../shared/model/place.js';
 import { sameJson } from '../../shared/state/digest.js';
-
 import type { Effect } from './change.js';
 
 export interface SettingChange {

@@ -1,14 +1,14 @@
 // What an operator asks of a deployment: to look now, and to go ahead with what is held.
-import { searchId } from '../engine/former-scopes.js';
-import { formerScopesIn, scopeText } from '../engine/inventory.js';
+import { searchId } from '../engine/copies/former-scopes.js';
+import { formerScopesIn, scopeText } from '../engine/copies/inventory.js';
 import { clustersOf } from '../engine/placement.js';
-import { BUDGET } from '../model/unit.js';
 import { DRAIN_PREFIX } from '../engine/prune/holds.js';
 import type { Facts } from '../engine/status/unit.js';
+import { findCluster } from '../manifests/cluster.js';
 import type { Job } from '../model/job.js';
 import type { Ports, Table } from '../model/ports.js';
 import type { HeldDeletes } from '../model/records.js';
-import { findCluster } from '../manifests/cluster.js';
+import { BUDGET } from '../model/unit.js';
 import { pruneKey, readEach } from '../state/records.js';
 import { clusterJobs } from '../worker/schedule.js';
 import { chooseReplications, readFacts, requireDeployment } from './facts.js';

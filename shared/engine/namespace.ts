@@ -3,7 +3,7 @@ import type { EnginePorts } from '../model/engine-ports.js';
 import type { NamespaceJob } from '../model/job.js';
 import { usesLabels } from '../model/selector.js';
 import { readDeclarations } from '../state/records.js';
-import { listCopiesIn } from './inventory.js';
+import { listCopiesIn } from './copies/inventory.js';
 import {
   activeCluster,
   allowsNamespace,

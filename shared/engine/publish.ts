@@ -1,6 +1,9 @@
+import type { Declarations } from '../model/declarations.js';
 import type { SecretcastEvent } from '../model/events.js';
 import type { Ports } from '../model/ports.js';
 import type { Revision } from '../model/records.js';
+import type { Unit } from '../model/unit.js';
+import { digestOf } from '../state/digest.js';
 
 /** False while EventBridge refuses. That must not fail the job, which would hold up the next rotation. */
 export async function tryPublish(
@@ -26,3 +29,16 @@ export async function tryPublish(
     return false;
   }
 }
+
+export const eventHeader = (
+  { installation }: Declarations,
+  { id, replication, member }: Unit,
+  revision: number,
+  occasion: string,
+): { id: string; installation: string; replication: string; member?: string; revision: number } => ({
+  id: digestOf([`${installation}/${id}/${revision}/${occasion}`]),
+  installation,
+  replication,
+  member,
+  revision,
+});

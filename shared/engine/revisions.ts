@@ -83,3 +83,10 @@ export async function readContent(
   }
   return renderContent(spec.content, parts);
 }
+
+export const versionsOf = (all: readonly SourceVersion[]): SourceVersion[] =>
+  all.map(({ id, version, address, gone }) => ({ id, version, address, gone }));
+
+/** Whether the revision was made from these versions, and has the shape that the next change is compared with. */
+export const standsFor = (revision: Revision, versions: readonly SourceVersion[]): boolean =>
+  revision.hasContent && revision.shape !== undefined && sameJson(latestVersions(revision), versions);

@@ -1,7 +1,7 @@
 // Where a change of config may leave copies behind.
 import { copyScopes, hasNamedAccess, namedCopyScopes } from '../config/access.js';
 import type { Config } from '../config/schema.js';
-import { formerScopesIn } from '../engine/inventory.js';
+import { formerScopesIn } from '../engine/copies/inventory.js';
 import type { ClusterConfig } from '../model/cluster.js';
 import type { Table } from '../model/ports.js';
 import type { Head } from '../model/records.js';

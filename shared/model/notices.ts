@@ -55,3 +55,16 @@ export const sourceLost = (subject: string): Problem => ({
     'Its cluster was rebuilt or replaced, and came back without it. That is no deletion, so its copies stay.',
   fix: 'Restore it. To be rid of its copies, take it out of the config, or create it and then delete it.',
 });
+
+const PATIENT_ATTEMPTS = 4;
+
+/** This is only pending at first: a new version may not be readable at once, and a deletion needs a second read. */
+export const versionMissing = (subject: string, attempts: number): Problem =>
+  attempts < PATIENT_ATTEMPTS
+    ? pending(subject, 'The source changed while it was being read.')
+    : {
+        code: 'VersionMissing',
+        subject,
+        cause: 'Its version cannot be read: that does not exist, or the secret was deleted.',
+        fix: 'Restore the secret, or pin a version that exists.',
+      };

@@ -52,3 +52,19 @@ export interface RestartReport extends RestartCounts {
 
 /** Whether some pod may still hold an old value. */
 export const awaitsPods = ({ restarting, stale = 0 }: RestartCounts): boolean => restarting + stale > 0;
+
+/** With more namespaces than this, the record names none, and all are checked. */
+const MAX_NAMESPACES = 2000;
+
+type Namespaces = RestartState['namespaces'];
+
+export function joinNamespaces(some: Namespaces, more: Namespaces): Namespaces {
+  const all = some && more && [...new Set([...some, ...more])];
+  return all && all.length <= MAX_NAMESPACES ? all.toSorted() : undefined;
+}
+
+export const needsTimer = (state: RestartState): boolean => awaitsPods(state) || state.problems.length > 0;
+
+/** A delivery asked for it, or its own timer is overdue and may be lost. */
+export const isRestartDue = (state: RestartState, now: number): boolean =>
+  state.isDue === true || (needsTimer(state) && (state.wakeAt ?? 0) < now);

@@ -5,8 +5,8 @@ import { compileSpec } from '../config/compile.js';
 import { nameInId, setOf } from '../config/replication.js';
 import type { Replication } from '../config/schema.js';
 import { earliest } from '../content/expiry.js';
-import { reportOf } from '../engine/deliver/assignment.js';
 import { deliverJob } from '../engine/placement.js';
+import { reportOf } from '../engine/status/report.js';
 import type { Deployment } from '../generators/deployment.js';
 import { readDeployment } from '../generators/load.js';
 import { compileTenantSpec } from '../generators/tenants/compile.js';
@@ -16,11 +16,11 @@ import type { Job } from '../model/job.js';
 import { pending } from '../model/notices.js';
 import type { Item, Ports, Table } from '../model/ports.js';
 import { type Problem, ProblemError } from '../model/problem.js';
-import type * as records from '../model/records.js';
 import type { RestartState } from '../model/restarts.js';
 import type { AcceptedVersion, SourceVersion } from '../model/source.js';
 import { sameJson } from '../state/digest.js';
 import { deliveryKey, headKey, pruneKey, sweepKey, unitKey } from '../state/records.js';
+import type * as records from '../model/records.js';
 
 interface OldVersion {
   readonly id: string;

@@ -4,7 +4,7 @@ import { setOf, targetsIn } from '../config/replication.js';
 import type { Config, Replication } from '../config/schema.js';
 import { TENANT_PREFIX } from '../config/tenant-names.js';
 import { variantsOf } from '../config/variants.js';
-import { onRemovedOf } from '../engine/deliver/marks.js';
+import { onRemovedOf } from '../engine/copies/marks.js';
 import { clustersOf } from '../engine/placement.js';
 import { type Deployment, setId, type Snapshot } from '../generators/deployment.js';
 import { formerScopesAfter } from '../generators/former-scopes.js';
@@ -18,9 +18,9 @@ import type { Head } from '../model/records.js';
 import { selects } from '../model/selector.js';
 import type { UnitSpec } from '../model/unit.js';
 import { sameJson } from '../state/digest.js';
-import * as records from '../state/records.js';
 import { sharesOf } from '../watcher/watches.js';
 import { sweepJobs } from './schedule.js';
+import * as records from '../state/records.js';
 
 type DeployPorts = Pick<Ports, 'table' | 'queue' | 'now' | 'randomId'>;
 

@@ -191,7 +191,7 @@ test('a plan shows the copies before the first token exists, and sync writes no 
 });
 
 test('a renewal is heard of, however long the names of its repositories are', async () => {
-  const repositories = [...'abcde'].map((letter) => letter.repeat(230));
+  const repositories = ['a', 'b', 'c', 'd', 'e'].map((letter) => letter.repeat(230));
   const { hoursLeft, schedule } = await deployed(configOf(pull('long', repositories)));
   await schedule(6, () => expect(hoursLeft('long')).toBeGreaterThan(7.5));
 });

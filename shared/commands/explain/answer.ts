@@ -1,15 +1,15 @@
 // Whether one replication wants a copy in the place that was asked about, and what stands in its way.
-import { ownershipProblem, placeProblem } from '../../engine/deliver/ownership.js';
+import { ownershipProblem, placeProblem } from '../../engine/copies/ownership.js';
 import { sourceMarkOf, wantsCopy } from '../../engine/placement.js';
 import { isWithdrawn } from '../../engine/revisions.js';
-import { type State } from '../../engine/status/unit.js';
+import type { State } from '../../engine/status/unit.js';
 import type { Declared } from '../../generators/deployment.js';
 import { holderOf, targetOf } from '../../model/marks.js';
-import { type Problem } from '../../model/problem.js';
+import type { Problem } from '../../model/problem.js';
 import { isMergedKind, type Unit } from '../../model/unit.js';
 import { partOf } from '../../targets/merge/parts.js';
-import { exclusionOf, whyNot } from './interest.js';
 import { candidatesOf, type Question } from './candidates.js';
+import { exclusionOf, whyNot } from './interest.js';
 
 export interface ReplicationInterest {
   readonly name: string;

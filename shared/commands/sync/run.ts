@@ -2,8 +2,8 @@
 import pMap from 'p-map';
 import type { Config } from '../../config/schema.js';
 import { isTenantName } from '../../config/tenant-names.js';
-import { leftoverNotices } from '../../engine/deliver/takeover.js';
-import { inventoryProblems, takeInventory } from '../../engine/inventory.js';
+import { inventoryProblems, takeInventory } from '../../engine/copies/inventory.js';
+import { leftoverNotices } from '../../engine/copies/takeover.js';
 import { mayNeedPrune } from '../../engine/sweep/job.js';
 import type { Deployment, DeploymentPorts } from '../../generators/deployment.js';
 import { isStillServed } from '../../generators/tenants/copies.js';
@@ -31,10 +31,10 @@ import { drain } from './memory-queue.js';
 import { LOCAL_HEAD, memoryTable } from './memory-table.js';
 import { readingOnce } from './read-once.js';
 import { isDeployed, recorded, type Recording } from './recorder.js';
-import { type Rehearsed, rehearsal } from './rehearsal.js';
+import { rehearsal, type Rehearsed } from './rehearsal.js';
 import { reportOn, type SyncReport } from './report.js';
-import { searchEverywhere } from './widest-search.js';
 import { withStandIns } from './stand-ins.js';
+import { searchEverywhere } from './widest-search.js';
 
 const CLUSTER_CONCURRENCY = 8;
 /** One to find the members that only their copies name, one to hand copies over, and one to see the result. */

@@ -2,7 +2,7 @@
 import pMap from 'p-map';
 import { copyScopes } from '../../config/access.js';
 import type { Config } from '../../config/schema.js';
-import { formerScopesIn } from '../../engine/inventory.js';
+import { formerScopesIn } from '../../engine/copies/inventory.js';
 import type { ClusterConfig } from '../../model/cluster.js';
 import type { EnginePorts } from '../../model/engine-ports.js';
 import { resourceOf } from '../../model/kubernetes.js';

@@ -3,10 +3,10 @@ import type { Declarations } from '../../model/declarations.js';
 import type { EnginePorts } from '../../model/engine-ports.js';
 import type { CoordinateJob } from '../../model/job.js';
 import type { SourceState, UnitRecord } from '../../model/records.js';
-import type { AcceptedVersion, SourceVersion } from '../../model/source.js';
+import type { AcceptedVersion } from '../../model/source.js';
 import type { Unit } from '../../model/unit.js';
 import { sameJson } from '../../state/digest.js';
-import { declaredAt } from '../revisions.js';
+import { declaredAt, versionsOf } from '../revisions.js';
 
 const NAMED_VERSION_WAIT_MS = 30_000;
 const EAGER_READ_MS = 1000;
@@ -24,9 +24,6 @@ export interface Subject {
 /** How old a read of the unit's sources may be. */
 export const lagMsOf = ({ ports, declarations, unit }: Subject): number =>
   Math.max(0, ...unit.spec.sources.map(({ kind }) => ports.source(kind, declarations).lagMs));
-
-export const versionsOf = (all: readonly SourceVersion[]): SourceVersion[] =>
-  all.map(({ id, version, address, gone }) => ({ id, version, address, gone }));
 
 /** A lagging read may not show the hinted change yet, so plan another, unless the hinted version was already seen. */
 function awaitHint(

@@ -1,10 +1,8 @@
 // The events that a change of status calls for. Each is stored before it is sent, so its id never changes.
-import type { Declarations } from '../../model/declarations.js';
 import type { SecretcastEvent } from '../../model/events.js';
 import { distinct } from '../../model/problem.js';
 import type { Announced, UnitRecord } from '../../model/records.js';
-import type { Unit } from '../../model/unit.js';
-import { digestOf } from '../../state/digest.js';
+import { eventHeader } from '../publish.js';
 import { isSourceGone } from '../revisions.js';
 import { type Facts, rotationFailed, statusOf, type UnitStatus } from '../status/unit.js';
 
@@ -14,19 +12,6 @@ const MAX_EVENT_SOURCES = 50;
 const MAX_OUTBOX = 100;
 
 type RecordFacts = Facts & { readonly record: UnitRecord };
-
-export const eventHeader = (
-  { installation }: Declarations,
-  { id, replication, member }: Unit,
-  revision: number,
-  occasion: string,
-): { id: string; installation: string; replication: string; member?: string; revision: number } => ({
-  id: digestOf([`${installation}/${id}/${revision}/${occasion}`]),
-  installation,
-  replication,
-  member,
-  revision,
-});
 
 function announce(record: UnitRecord, status: UnitStatus): Announced {
   const { announced, revisions, rollout, source } = record;

@@ -2,9 +2,9 @@
 import type { Job } from '../../model/job.js';
 import type { DeliveryRecord, UnitRecord } from '../../model/records.js';
 import { pruneKey, readEach } from '../../state/records.js';
-import { reportOf } from '../deliver/assignment.js';
 import { activeCluster, clustersOf } from '../placement.js';
 import { isClosed } from '../revisions.js';
+import { reportOf } from '../status/report.js';
 import { notYetRemoved } from '../status/unit.js';
 import { backoffSince } from '../timer.js';
 import type { Subject } from './observe.js';

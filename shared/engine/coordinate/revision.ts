@@ -1,22 +1,20 @@
 // Decides what the accepted versions and the declaration mean for the unit. This alone makes revisions.
 import { contentShape } from '../../content/shape.js';
-import { pending } from '../../model/notices.js';
-import { isRetried, isTransient, type Problem } from '../../model/problem.js';
+import { versionMissing } from '../../model/notices.js';
+import { isRetried, isTransient } from '../../model/problem.js';
 import type { Refusal, Revision, SourceState, UnitRecord } from '../../model/records.js';
 import type { Content, SourceVersion } from '../../model/source.js';
 import { sameJson } from '../../state/digest.js';
 import { nextSequence } from '../../state/records.js';
 import { activeCluster, sourceMarkOf } from '../placement.js';
-import { isWithdrawn, latestVersions, readContent, recipeOf } from '../revisions.js';
+import { isWithdrawn, readContent, recipeOf, standsFor, versionsOf } from '../revisions.js';
 import { hasRecipeOf, judgeChange, refusalOf } from './guards.js';
 import { hasNewestContent, isIdleSince } from './idle-writes.js';
-import { sharesNextRead, type Subject, versionsOf } from './observe.js';
+import { sharesNextRead, type Subject } from './observe.js';
 
 const FREE_INTERRUPTIONS = 2;
 const FIRST_PAUSE_MS = 1000;
 const MAX_PAUSE_MS = 60_000;
-const PATIENT_ATTEMPTS = 4;
-
 /** `newest` keeps its sequence unless there is a new revision. */
 export interface Decision {
   readonly source: SourceState;
@@ -28,17 +26,6 @@ interface Situation extends Subject {
   readonly source: SourceState;
   readonly versions: readonly SourceVersion[];
 }
-
-/** This is only pending at first: a new version may not be readable at once, and a deletion needs a second read. */
-export const versionMissing = (subject: string, attempts: number): Problem =>
-  attempts < PATIENT_ATTEMPTS
-    ? pending(subject, 'The source changed while it was being read.')
-    : {
-        code: 'VersionMissing',
-        subject,
-        cause: 'Its version cannot be read: that does not exist, or the secret was deleted.',
-        fix: 'Restore the secret, or pin a version that exists.',
-      };
 
 function isBeingDelivered({ declarations, record }: Situation): boolean {
   const { sequence, clusters = [] } = record?.revisions[0] ?? {};
@@ -144,10 +131,6 @@ async function decideOnContent(situation: Situation, content: Content): Promise<
     newest: newRevision(situation, { sources: versions, hasContent: true, shape, guards }),
   };
 }
-
-/** Whether the revision was made from these versions, and has the shape that the next change is compared with. */
-export const standsFor = (revision: Revision, versions: readonly SourceVersion[]): boolean =>
-  revision.hasContent && revision.shape !== undefined && sameJson(latestVersions(revision), versions);
 
 export async function chooseRevision(
   subject: Subject,

@@ -15,16 +15,17 @@ import type { Read } from '../../model/result.js';
 import { sameData } from '../../model/sealed.js';
 import type { Content } from '../../model/source.js';
 import type { Step, WriteStep } from '../../model/target.js';
-import { isComplete } from '../status/unit.js';
-import { isOwn } from './assignment.js';
-import { handedTo, marksOf } from './marks.js';
-import { firstMergeFailure, overwriteFailure } from './overwrite.js';
-import { collisionProblem, ownershipProblem } from './ownership.js';
-import { hasVerified, slotOf } from './places.js';
-import { nextRepairAt, type RepairAttempt, repairsAt } from './repairs.js';
-import { restoreProblem } from './takeover.js';
-import { current, failed, type Fence, type Pass, type Situation, type Verdict } from './types.js';
+import { isOwn } from '../copies/assignment.js';
+import { handedTo } from '../copies/marks.js';
+import { collisionProblem, ownershipProblem } from '../copies/ownership.js';
+import { hasVerified, slotOf } from '../copies/places.js';
+import { restoreProblem } from '../copies/takeover.js';
 import type { Wanted } from '../placement.js';
+import { isComplete } from '../status/unit.js';
+import { marksOf } from './marks.js';
+import { firstMergeFailure, overwriteFailure } from './overwrite.js';
+import { nextRepairAt, type RepairAttempt, repairsAt } from './repairs.js';
+import { current, failed, type Fence, type Pass, type Situation, type Verdict } from './types.js';
 
 const MAX_TRIES = 4;
 

@@ -3,10 +3,10 @@ import type { SecretcastEvent } from '../../model/events.js';
 import type { Edit, Job } from '../../model/job.js';
 import { qualifiedName, type StringMap } from '../../model/kubernetes.js';
 import type { DeliveryRecord } from '../../model/records.js';
-import { eventHeader } from '../coordinate/receipts.js';
-import { isRestartDue } from '../restart/schedule.js';
-import { type Assignment, progressJobs } from './assignment.js';
-import { hasStrays, isWanted, MARKER, slotOf, slotPrefix } from './places.js';
+import { isRestartDue } from '../../model/restarts.js';
+import { type Assignment, progressJobs } from '../copies/assignment.js';
+import { hasStrays, isWanted, MARKER, slotOf, slotPrefix } from '../copies/places.js';
+import { eventHeader } from '../publish.js';
 import type { Run } from './summary.js';
 import type { Outcome, Pass } from './types.js';
 

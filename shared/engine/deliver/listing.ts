@@ -2,8 +2,8 @@
 import type { LiveSecret, SecretMetadata, StringMap } from '../../model/kubernetes.js';
 import type { SecretQuery } from '../../model/ports.js';
 import type { Result } from '../../model/result.js';
-import { type Assignment, isOwn } from './assignment.js';
-import { isToken, MARKER, slotOf, tokenOf } from './places.js';
+import { type Assignment, isOwn } from '../copies/assignment.js';
+import { isToken, MARKER, slotOf, tokenOf } from '../copies/places.js';
 
 /** Up to this many copies are read one by one. For more, a list is cheaper. */
 export const FEW = 16;

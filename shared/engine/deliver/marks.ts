@@ -1,45 +1,11 @@
 // The marks that a copy gets with a write.
-import { ANNOTATION, hasRestartDue, LABEL, targetOf } from '../../model/marks.js';
-import type { Revision } from '../../model/records.js';
+import { ANNOTATION, LABEL, targetOf } from '../../model/marks.js';
 import type { Metadata } from '../../model/target.js';
-import { isMergedKind, type Unit, type UnitSpec } from '../../model/unit.js';
-import { jsonDigest } from '../../state/digest.js';
+import { isMergedKind } from '../../model/unit.js';
+import { onRemovedOf, originMarkOf, originOn } from '../copies/marks.js';
 import { sourceMarkOf } from '../placement.js';
-import { latestVersions, recipeOf } from '../revisions.js';
 import { restartMarksOf } from './restart-marks.js';
-import { originMarkOf, type Pass, type Situation } from './types.js';
-
-/** With no record to say so, this mark tells a change of the source from one of the declaration, or a hand edit. */
-export interface Origin {
-  readonly recipe: string;
-  readonly versions: string;
-}
-
-export const originOf = (revision: Revision): Origin => ({
-  recipe: recipeOf(revision.spec),
-  versions: jsonDigest(latestVersions(revision)),
-});
-
-export function originOn({ annotations }: Metadata): Partial<Origin> {
-  const [recipe, versions] = annotations[ANNOTATION.origin]?.split('.') ?? [];
-  return { recipe, versions };
-}
-
-export const onRemovedOf = ({ onRemoved, adopt }: Pick<UnitSpec, 'onRemoved' | 'adopt'>): string =>
-  onRemoved ?? (adopt ? 'keep' : 'delete');
-
-/** The copy's metadata once it belongs to this unit, which has yet to write its data. */
-export const handedTo = ({ replication, spec, policy }: Unit, copy: Metadata): Metadata => ({
-  labels: { ...copy.labels, [LABEL.replication]: replication },
-  annotations: {
-    ...copy.annotations,
-    ...spec.marks,
-    // Keep `on-removed: keep` until the new owner first writes the copy, since it may never do so.
-    ...(copy.annotations[ANNOTATION.onRemoved] !== 'keep' && { [ANNOTATION.onRemoved]: onRemovedOf(spec) }),
-    ...(hasRestartDue(copy) && { [ANNOTATION.handedOver]: 'true' }),
-    ...(policy.sourceMayGo && { [ANNOTATION.source]: sourceMarkOf(spec) }),
-  },
-});
+import type { Pass, Situation } from './types.js';
 
 export function marksOf(pass: Pass, situation: Situation): Metadata {
   const { ports, declarations, unit, cluster, revision, spec, origin } = pass;

@@ -7,11 +7,11 @@ import { pending } from '../../model/notices.js';
 import type { Problem } from '../../model/problem.js';
 import type { Shape } from '../../model/records.js';
 import type { Content } from '../../model/source.js';
+import { isOwn } from '../copies/assignment.js';
+import { originOn } from '../copies/marks.js';
+import { hasVerified, slotOf } from '../copies/places.js';
 import { hasSourcesOf, sourceMarkOf } from '../placement.js';
 import { mayTakeOver, recipeOf } from '../revisions.js';
-import { isOwn } from './assignment.js';
-import { originOn } from './marks.js';
-import { hasVerified, slotOf } from './places.js';
 import type { Failure, Pass, Situation } from './types.js';
 
 /** Whether the copy's keys were chosen as they are now. Without the mark that says so, its source stands in. */

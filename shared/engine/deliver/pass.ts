@@ -15,14 +15,14 @@ import type { Problem } from '../../model/problem.js';
 import type { Expiry } from '../../model/records.js';
 import { ABSENT, found, type Read } from '../../model/result.js';
 import type { UnitTarget } from '../../model/unit.js';
+import { copyQueries, isConfined, isOwn } from '../copies/assignment.js';
+import { ownershipProblem, placeProblem } from '../copies/ownership.js';
+import { MAX_COPIES, slotOf, tokenOf } from '../copies/places.js';
 import { inParallel, rotationConcurrency } from '../parallel.js';
-import { byName, sourceMarkOf, wantedPlaces, type Wanted } from '../placement.js';
+import { byName, sourceMarkOf, type Wanted, wantedPlaces } from '../placement.js';
 import { isClosed } from '../revisions.js';
-import { copyQueries, isConfined, isOwn } from './assignment.js';
 import { converge } from './converge.js';
 import { FEW, listCopies, type Page } from './listing.js';
-import { ownershipProblem, placeProblem } from './ownership.js';
-import { MAX_COPIES, slotOf, tokenOf } from './places.js';
 import { current, failed, type Failure, type Fence, type Outcome, type Pass, type Verdict } from './types.js';
 
 const CREATE_BATCH = 256;

@@ -1,6 +1,6 @@
 // Deleting a copy loses its restart mark. So while a copy is being replaced, the table records that a restart is due.
 import { read, replacingKey, write } from '../../state/records.js';
-import type { Assignment } from './assignment.js';
+import type { Assignment } from '../copies/assignment.js';
 
 export interface Replacements {
   /** Each `NAMESPACE/NAME` at which a create is a change of data. */

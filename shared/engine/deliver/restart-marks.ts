@@ -1,13 +1,13 @@
 // The marks by which a write tells `restart` what pods may have missed.
-import type { LiveSecret, ObjectName } from '../../model/kubernetes.js';
-import { keyOf } from '../../model/kubernetes.js';
+import { keyOf, type LiveSecret, type ObjectName } from '../../model/kubernetes.js';
 import { ANNOTATION, hasRestartDue } from '../../model/marks.js';
 import { awaitsPods, type RestartState } from '../../model/restarts.js';
 import { changedKeys } from '../../model/sealed.js';
 import { formatChanges, type MarkedChange, parseChanges } from '../../state/changes-mark.js';
-import { changesOn, isRepair, markOf, markWith } from '../restart/changes.js';
-import { isToken, slotOf } from './places.js';
-import { originMarkOf, type Pass, type Situation } from './types.js';
+import { changesOn, isRepair, markOf, markWith } from '../copies/changes.js';
+import { originMarkOf } from '../copies/marks.js';
+import { isToken, slotOf } from '../copies/places.js';
+import type { Pass, Situation } from './types.js';
 
 type Marks = Record<string, string | undefined>;
 

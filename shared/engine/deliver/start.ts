@@ -1,17 +1,16 @@
 // Sets up a pass: what it may ask for lazily, and when it must stop writing.
 import type { DeliverJob } from '../../model/job.js';
 import { keyOf } from '../../model/kubernetes.js';
-import { held } from '../../model/notices.js';
+import { held, versionMissing } from '../../model/notices.js';
 import { type Result, unknown } from '../../model/result.js';
 import type { Content } from '../../model/source.js';
 import { sameJson } from '../../state/digest.js';
 import { readEach, unitKey } from '../../state/records.js';
-import { versionMissing } from '../coordinate/revision.js';
+import { type Assignment, type Supersession, supersession } from '../copies/assignment.js';
+import { originOf } from '../copies/marks.js';
 import { timeSlice } from '../parallel.js';
 import { sourceMarkOf } from '../placement.js';
 import { isSourceGone, latestVersions, readContent } from '../revisions.js';
-import { type Assignment, type Supersession, supersession } from './assignment.js';
-import { originOf } from './marks.js';
 import { recentRepairs } from './repairs.js';
 import { readReplacements } from './replacements.js';
 import type { Pass } from './types.js';

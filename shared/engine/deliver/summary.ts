@@ -4,15 +4,23 @@ import { keyOf, type StringMap, without } from '../../model/kubernetes.js';
 import { pending, worstOf } from '../../model/notices.js';
 import type { Problem } from '../../model/problem.js';
 import type { DeliveryRecord, Expiry } from '../../model/records.js';
-import type { RestartState } from '../../model/restarts.js';
+import { joinNamespaces, type RestartState } from '../../model/restarts.js';
 import { selects } from '../../model/selector.js';
 import { jsonDigest } from '../../state/digest.js';
-import { joinNamespaces } from '../restart/schedule.js';
+import type { Assignment } from '../copies/assignment.js';
+import {
+  countsOf,
+  hasStrays,
+  isToken,
+  isWanted,
+  MARKER,
+  slotOf,
+  slotPrefix,
+  tokenOf,
+} from '../copies/places.js';
 import { isClosed, roundFor } from '../revisions.js';
 import { nextAttempts, retryAt } from '../timer.js';
-import type { Assignment } from './assignment.js';
 import type { PassResult, Scope } from './pass.js';
-import { countsOf, hasStrays, isToken, isWanted, MARKER, slotOf, slotPrefix, tokenOf } from './places.js';
 import { contendedProblems, logRepairs, type RepairLog, repairTimes } from './repairs.js';
 import { type Outcome, type Pass, wasWritten } from './types.js';
 

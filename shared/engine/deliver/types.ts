@@ -5,9 +5,9 @@ import type { Problem } from '../../model/problem.js';
 import type { Result } from '../../model/result.js';
 import type { Content } from '../../model/source.js';
 import type { WriteStep } from '../../model/target.js';
-import type { Assignment } from './assignment.js';
-import type { Origin } from './marks.js';
-import type { Claimant } from './ownership.js';
+import type { Assignment } from '../copies/assignment.js';
+import type { Origin } from '../copies/marks.js';
+import type { Claimant } from '../copies/ownership.js';
 import type { RepairAttempt, RepairLog } from './repairs.js';
 import type { Replacements } from './replacements.js';
 
@@ -66,8 +66,6 @@ export type Verdict = (Success | Failure | { readonly state: 'untried' | 'namesp
 };
 
 export type Outcome = Verdict & { readonly place: ObjectName };
-
-export const originMarkOf = ({ recipe, versions }: Origin): string => `${recipe}.${versions}`;
 
 export const failed = (problem: Problem): Failure => ({ state: 'failed', problem });
 

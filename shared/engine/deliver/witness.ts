@@ -2,7 +2,7 @@
 import { type StringMap, versionOf } from '../../model/kubernetes.js';
 import type { DeliveryRecord } from '../../model/records.js';
 import { sameJson } from '../../state/digest.js';
-import { isToken, slotOf } from './places.js';
+import { isToken, slotOf } from '../copies/places.js';
 import type { Outcome, Pass } from './types.js';
 
 type Witness = DeliveryRecord['witness'];

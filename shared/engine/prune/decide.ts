@@ -5,7 +5,8 @@ import { ANNOTATION, hasRestartDue, targetOf } from '../../model/marks.js';
 import { isTransient, type Problem } from '../../model/problem.js';
 import type { HoldReason, Revision, UnitRecord } from '../../model/records.js';
 import { BUDGET, isMergedKind, type Unit } from '../../model/unit.js';
-import { awaitedOwner, isVacated } from '../deliver/ownership.js';
+import { needsKeepMark } from '../copies/marks.js';
+import { awaitedOwner, isVacated } from '../copies/ownership.js';
 import { deliverJob, hasSourcesOf, targetsIn, wantsCopy } from '../placement.js';
 import { isClosed, isWithdrawn, mayTakeOver, releasedTo } from '../revisions.js';
 
@@ -44,10 +45,6 @@ const newOwnersOf = (declarations: Declarations, found: FoundCopy): Unit[] =>
     .unitsNaming(found.copy.name)
     .filter((unit) => unit !== declarations.unitOf(found.copy) && wantsCopy(unit.spec, found))
     .filter(({ spec }) => found.copy.mergedKeys !== undefined || !isMergedKind(spec.targetKind));
-
-/** A whole copy whose unit now merges is someone else's object. Its mark must say so, as no value may come to convert it. */
-export const needsKeepMark = ({ spec }: Unit, { copy }: FoundCopy): boolean =>
-  isMergedKind(spec.targetKind) && !copy.mergedKeys && copy.annotations[ANNOTATION.onRemoved] !== 'keep';
 
 /** The units whose records a decision may need. */
 export function unitsConcerned(declarations: Declarations, found: FoundCopy): Unit[] {

@@ -8,7 +8,7 @@ import { pending } from '../../model/notices.js';
 import type { Problem } from '../../model/problem.js';
 import type { HeldDeletes, PruneRecord } from '../../model/records.js';
 import { BUDGET, objectKindIn } from '../../model/unit.js';
-import type { Inventory } from '../inventory.js';
+import type { Inventory } from '../copies/inventory.js';
 import { targetsIn } from '../placement.js';
 import { deletesHeld, type Judged } from './holds.js';
 import type { Removal } from './removals.js';

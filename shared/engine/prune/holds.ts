@@ -9,7 +9,7 @@ import { selects } from '../../model/selector.js';
 import { BUDGET, type Unit, type UnitTarget } from '../../model/unit.js';
 import { digestOf, jsonDigest } from '../../state/digest.js';
 import { deliveryKey, readEach } from '../../state/records.js';
-import type { Inventory, StoredCopy } from '../inventory.js';
+import type { Inventory, StoredCopy } from '../copies/inventory.js';
 import { hasSourcesOf, targetsIn, wantsCopy } from '../placement.js';
 import { spend } from './budget.js';
 import type { Decision } from './decide.js';

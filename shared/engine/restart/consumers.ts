@@ -3,8 +3,7 @@ import { append } from '../../model/groups.js';
 import { keyOf, type StringMap } from '../../model/kubernetes.js';
 import { RELOADS, RESTART_OPT_OUT, RESTART_STAMP_PREFIX } from '../../model/marks.js';
 import type { Owner, Pod, SecretUse, Workload } from '../../model/workloads.js';
-import { type Change, isCreation } from './changes.js';
-import { timeOf } from './stamps.js';
+import { type Change, isCreation, timeOf } from '../copies/changes.js';
 
 /** Kubernetes keeps times in whole seconds, and a kubelet hears of a change a moment after it. */
 const CLOCK_MARGIN_MS = 2000;

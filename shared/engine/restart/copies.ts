@@ -4,13 +4,12 @@ import type { DeliveryRecord } from '../../model/records.js';
 import type { RestartState } from '../../model/restarts.js';
 import { found, type Result } from '../../model/result.js';
 import { parseChanges } from '../../state/changes-mark.js';
-import { type Assignment, copyQueries, isOwn, soleNamespace } from '../deliver/assignment.js';
-import { originOf, originOn } from '../deliver/marks.js';
-import { isToken, isWanted, slotOf, slotPrefix } from '../deliver/places.js';
-import { changesOn } from './changes.js';
+import { type Assignment, copyQueries, isOwn, soleNamespace } from '../copies/assignment.js';
+import { changesOn, WRITE_DELAY_MS } from '../copies/changes.js';
+import { originOf, originOn } from '../copies/marks.js';
+import { isToken, isWanted, slotOf, slotPrefix } from '../copies/places.js';
 import type { CopyChange } from './consumers.js';
 import { listEach, scopesOf } from './listing.js';
-import { WRITE_DELAY_MS } from './stamps.js';
 
 export interface Copies {
   readonly present: readonly SecretMetadata[];

@@ -6,10 +6,10 @@ import type { Problem } from '../../model/problem.js';
 import type { DeliveryRecord } from '../../model/records.js';
 import type { Metadata } from '../../model/target.js';
 import { formatChanges } from '../../state/changes-mark.js';
-import type { Assignment } from '../deliver/assignment.js';
-import { slotOf, tokenOf } from '../deliver/places.js';
+import type { Assignment } from '../copies/assignment.js';
+import { changesOn } from '../copies/changes.js';
+import { slotOf, tokenOf } from '../copies/places.js';
 import { inParallel, timeSlice } from '../parallel.js';
-import { changesOn } from './changes.js';
 
 /** This write moves the copy's `writtenAt`, which dates its changes, so each `landedAt` goes into the mark. */
 const settled = (copy: SecretMetadata, now: number): Metadata => ({

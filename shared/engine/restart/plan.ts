@@ -1,7 +1,7 @@
 // Which workloads need a restart. The state is on the copies and the workloads, so a crash loses none of it.
 import type { StringMap } from '../../model/kubernetes.js';
 import type { Workload } from '../../model/workloads.js';
-import { isRepair } from './changes.js';
+import { isRepair, timeOf, WRITE_DELAY_MS } from '../copies/changes.js';
 import {
   changesOf,
   type Consumer,
@@ -12,7 +12,7 @@ import {
   stampsIn,
   touches,
 } from './consumers.js';
-import { nextRepairRestartAt, recentRepairRestarts, stampOf, timeOf, WRITE_DELAY_MS } from './stamps.js';
+import { nextRepairRestartAt, recentRepairRestarts, stampOf } from './stamps.js';
 
 export interface PlannedRestart {
   /** `rationed` has had its share of restarts for repairs. `rolling` is restarted, and not yet available. */

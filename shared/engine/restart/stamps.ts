@@ -1,16 +1,10 @@
 // The value of a pod template's stamp: the time of the change that it saw, and of its recent restarts for repairs.
-/** A stamp is taken before its write, which can land as late as the worker's timeout. */
-export const WRITE_DELAY_MS = 300_000;
+import { timeOf, WRITE_DELAY_MS } from '../copies/changes.js';
+
 /** The most restarts of one workload that repairs may cause. */
 const RATION = { restarts: 3, withinMs: 3_600_000 };
 
 const iso = (time: number): string => new Date(time).toISOString();
-
-/** A time that was edited into nonsense, or into the future, must not switch restarts off. */
-export function timeOf(text: string | undefined, now: number): number {
-  const time = Date.parse(text?.split(' ')[0] ?? '');
-  return time <= now + WRITE_DELAY_MS ? time : 0;
-}
 
 export const stampOf = (changedAt: number, repairs: readonly number[]): string =>
   [iso(changedAt), ...(repairs.length > 0 ? ['repairs:', ...repairs.map(iso)] : [])].join(' ');

@@ -1,14 +1,19 @@
 // Folds what one run of `restart` saw and did into the restart state.
 import type { StringMap } from '../../model/kubernetes.js';
 import type { Problem } from '../../model/problem.js';
-import { CONSUMER_STATES, type ConsumerRecord, type RestartState } from '../../model/restarts.js';
+import {
+  CONSUMER_STATES,
+  type ConsumerRecord,
+  joinNamespaces,
+  type RestartState,
+} from '../../model/restarts.js';
 import { formatChanges, type MarkedChange } from '../../state/changes-mark.js';
-import type { Assignment } from '../deliver/assignment.js';
+import type { Assignment } from '../copies/assignment.js';
+import { timeOf } from '../copies/changes.js';
 import { namespaceIn } from './copies.js';
 import { isInState, type Planned } from './plan.js';
 import { copyMissing, podsDenied, problemsOf } from './problems.js';
-import { joinNamespaces } from './schedule.js';
-import { recentRepairRestarts, timeOf } from './stamps.js';
+import { recentRepairRestarts } from './stamps.js';
 import type { Started } from './start.js';
 import type { Survey } from './survey.js';
 

@@ -4,7 +4,7 @@ import type { Problem } from '../../model/problem.js';
 import type { DeliveryRecord } from '../../model/records.js';
 import type { RestartState } from '../../model/restarts.js';
 import { found, type Result } from '../../model/result.js';
-import { type Assignment, isConfined } from '../deliver/assignment.js';
+import { type Assignment, isConfined } from '../copies/assignment.js';
 import { idOf, type Situation } from './consumers.js';
 import { type Copies, listCopies, namespaceIn } from './copies.js';
 import { listEach, scopesOf } from './listing.js';

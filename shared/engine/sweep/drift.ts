@@ -9,8 +9,8 @@ import type { DeliveryRecord } from '../../model/records.js';
 import { isMergedKind, type TargetKind, targetKindOf, type Unit, type UnitTarget } from '../../model/unit.js';
 import { bucketOf, digestOf, sameJson } from '../../state/digest.js';
 import { deliveryKey, readEach } from '../../state/records.js';
-import { hasStrays, isToken, isWanted, slotOf, tokenOf } from '../deliver/places.js';
-import type { Inventory } from '../inventory.js';
+import type { Inventory } from '../copies/inventory.js';
+import { hasStrays, isToken, isWanted, slotOf, tokenOf } from '../copies/places.js';
 import { spelledNamespaces, targetsIn, wantedPlaces, wantsCopy } from '../placement.js';
 
 /** A rotation changes one shard's digest, so the next sweep reads only that share of the records. */

@@ -7,7 +7,7 @@ import { sqsQueue } from '../../../shared/aws/queue.js';
 import { awsSecretsManager } from '../../../shared/aws/secrets-manager.js';
 import { decodeItem, encodeItem } from '../../../shared/aws/table-item.js';
 import { dynamoTable } from '../../../shared/aws/table.js';
-import { MAX_COPIES, slotOf, tokenOf } from '../../../shared/engine/deliver/places.js';
+import { MAX_COPIES, slotOf, tokenOf } from '../../../shared/engine/copies/places.js';
 import { logRepairs } from '../../../shared/engine/deliver/repairs.js';
 import { httpStub } from './http-stub.js';
 

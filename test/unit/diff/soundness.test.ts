@@ -6,7 +6,7 @@ import { compareConfigs } from '../../../cli/diff/compare.js';
 import { compileSpec } from '../../../shared/config/compile.js';
 import { readableName, setOf, sourceId } from '../../../shared/config/replication.js';
 import { renderContent } from '../../../shared/content/render.js';
-import { onRemovedOf } from '../../../shared/engine/deliver/marks.js';
+import { onRemovedOf } from '../../../shared/engine/copies/marks.js';
 import { byName, targetsIn, wantedPlaces } from '../../../shared/engine/placement.js';
 import { allowancesFor, allowancesOf, mayWrite } from '../../../shared/generators/tenants/grants.js';
 import { Sealed } from '../../../shared/model/sealed.js';

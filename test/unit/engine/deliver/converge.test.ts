@@ -1,15 +1,15 @@
 import fc from 'fast-check';
 import { describe, expect, test } from 'vitest';
 import type { Config, Replication } from '../../../../shared/config/schema.js';
+import { originOf } from '../../../../shared/engine/copies/marks.js';
+import { collisionProblem } from '../../../../shared/engine/copies/ownership.js';
+import { converge } from '../../../../shared/engine/deliver/converge.js';
+import { byName, wantedPlaces } from '../../../../shared/engine/placement.js';
 import { keyOf, type LiveSecret, type SecretBody } from '../../../../shared/model/kubernetes.js';
 import { ANNOTATION, LABEL } from '../../../../shared/model/marks.js';
+import { ABSENT, found } from '../../../../shared/model/result.js';
 import { Sealed } from '../../../../shared/model/sealed.js';
 import type { Content } from '../../../../shared/model/source.js';
-import { converge } from '../../../../shared/engine/deliver/converge.js';
-import { originOf } from '../../../../shared/engine/deliver/marks.js';
-import { collisionProblem } from '../../../../shared/engine/deliver/ownership.js';
-import { byName, wantedPlaces } from '../../../../shared/engine/placement.js';
-import { ABSENT, found } from '../../../../shared/model/result.js';
 import { objectStore } from '../../../../shared/targets/secret/store.js';
 import { deploymentOf } from '../../deployment.js';
 

@@ -1,5 +1,5 @@
 import { describe, expect, test } from 'vitest';
-import { changesOn, markWith } from '../../../../shared/engine/restart/changes.js';
+import { changesOn, markWith } from '../../../../shared/engine/copies/changes.js';
 import { planRestarts } from '../../../../shared/engine/restart/plan.js';
 import { stampOf } from '../../../../shared/engine/restart/stamps.js';
 import {

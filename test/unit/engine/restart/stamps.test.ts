@@ -1,10 +1,9 @@
 import { expect, test } from 'vitest';
+import { timeOf, WRITE_DELAY_MS } from '../../../../shared/engine/copies/changes.js';
 import {
   nextRepairRestartAt,
   recentRepairRestarts,
   stampOf,
-  timeOf,
-  WRITE_DELAY_MS,
 } from '../../../../shared/engine/restart/stamps.js';
 
 const NOW = Date.UTC(2026, 0, 1);

@@ -7,15 +7,15 @@ import { isValidName, parseQualifiedName, type SecretMetadata } from '../../mode
 import { holderOf, LABEL } from '../../model/marks.js';
 import { isFailure } from '../../model/notices.js';
 import type { Item, SecretQuery } from '../../model/ports.js';
-import type { DeliveryRecord, DeliveryReport, Revision, UnitRecord } from '../../model/records.js';
+import type { DeliveryRecord, Revision, UnitRecord } from '../../model/records.js';
 import type { TargetStore } from '../../model/target.js';
 import { objectKindIn, type Unit } from '../../model/unit.js';
 import { sameJson } from '../../state/digest.js';
 import { deliveryKey, headKey, read, unitKey } from '../../state/records.js';
 import { activeCluster, targetsIn } from '../placement.js';
-import { restartReportOf } from '../restart/schedule.js';
 import { releasedTo } from '../revisions.js';
 import { measure } from '../status/measurements.js';
+import { reportOf } from '../status/report.js';
 import { statusOf } from '../status/unit.js';
 import { confined, namespacesSpelledBy } from './confined.js';
 import { nameInSlot, slotPrefix } from './places.js';
@@ -113,23 +113,6 @@ export function copyQueries(
   ];
   return [...new Set(names)].filter(isValidName).map((name) => ({ labels, namespace, name }));
 }
-
-export const reportOf = ({ restarts, ...delivery }: DeliveryRecord): DeliveryReport => ({
-  revision: delivery.revision,
-  round: delivery.round,
-  listed: delivery.listed,
-  isClosed: delivery.isClosed,
-  hasStrays: delivery.hasStrays,
-  copies: delivery.copies,
-  current: delivery.current,
-  namespaces: delivery.namespaces,
-  witness: delivery.witness,
-  refusal: delivery.refusal,
-  expiry: delivery.expiry,
-  missedAt: delivery.missedAt,
-  ...restartReportOf(restarts),
-  problems: [...delivery.problems, ...(restarts?.problems ?? [])],
-});
 
 /** Tells the unit of a delivery record, if that is news. A failure that lasts keeps its metrics coming instead. */
 export function progressJobs(

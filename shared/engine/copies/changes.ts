@@ -2,16 +2,23 @@
 import type { SecretMetadata } from '../../model/kubernetes.js';
 import { ANNOTATION, hasRestartDue } from '../../model/marks.js';
 import { formatChanges, type MarkedChange, parseChanges } from '../../state/changes-mark.js';
-import { timeOf, WRITE_DELAY_MS } from './stamps.js';
 
 /** A longer mark is collapsed into a single change of all keys. */
 const MAX_MARK_LENGTH = 8192;
+/** A change is dated before its write, which can land as late as the worker's timeout. */
+export const WRITE_DELAY_MS = 300_000;
 
 export type Change = MarkedChange & { readonly landedAt: number };
 
 export const isCreation = ({ cause }: MarkedChange): boolean => cause === 'create' || cause === 'restore';
 
 export const isRepair = ({ cause }: MarkedChange): boolean => cause === 'repair' || cause === 'restore';
+
+/** A time that was edited into nonsense, or into the future, must not switch restarts off. */
+export function timeOf(text: string | undefined, now: number): number {
+  const time = Date.parse(text?.split(' ')[0] ?? '');
+  return time <= now + WRITE_DELAY_MS ? time : 0;
+}
 
 /** A restart mark that is newer than every listed change counts as a change of all keys. */
 export function changesOn(copy: SecretMetadata, now: number): Change[] {

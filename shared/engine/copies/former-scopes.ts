@@ -1,14 +1,14 @@
 // Where only an earlier config had copies, a cluster is searched until none is left.
-import type { ClusterConfig } from '../model/cluster.js';
-import type { Declarations } from '../model/declarations.js';
-import type { EnginePorts } from '../model/engine-ports.js';
-import type { Table } from '../model/ports.js';
-import { type CopyScope, coverageOf, type FormerScope } from '../model/scope.js';
-import type { UnitSpec } from '../model/unit.js';
-import { jsonDigest, sameJson } from '../state/digest.js';
-import { headKey, readEach, unitKey, update } from '../state/records.js';
+import type { ClusterConfig } from '../../model/cluster.js';
+import type { Declarations } from '../../model/declarations.js';
+import type { EnginePorts } from '../../model/engine-ports.js';
+import type { Table } from '../../model/ports.js';
+import { type CopyScope, coverageOf, type FormerScope } from '../../model/scope.js';
+import type { UnitSpec } from '../../model/unit.js';
+import { jsonDigest, sameJson } from '../../state/digest.js';
+import { headKey, readEach, unitKey, update } from '../../state/records.js';
+import { releasedTo } from '../revisions.js';
 import { formerScopesIn, type Inventory, listScopes } from './inventory.js';
-import { releasedTo } from './revisions.js';
 
 /** A create that timed out may still land, so a scope that was empty is searched once more after this long. */
 const LATE_WRITE_MS = 180_000;

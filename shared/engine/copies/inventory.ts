@@ -1,12 +1,12 @@
 // All of an installation's copies in one cluster, from their metadata.
-import type { ClusterConfig } from '../model/cluster.js';
-import type { Declarations, FoundCopy } from '../model/declarations.js';
-import type { EnginePorts } from '../model/engine-ports.js';
-import type { Namespace } from '../model/kubernetes.js';
-import { formerHolderOf, holderOf, LABEL, targetOf } from '../model/marks.js';
-import { distinct, type Problem } from '../model/problem.js';
-import type { Head } from '../model/records.js';
-import { found, type Result, unknown } from '../model/result.js';
+import type { ClusterConfig } from '../../model/cluster.js';
+import type { Declarations, FoundCopy } from '../../model/declarations.js';
+import type { EnginePorts } from '../../model/engine-ports.js';
+import type { Namespace } from '../../model/kubernetes.js';
+import { formerHolderOf, holderOf, LABEL, targetOf } from '../../model/marks.js';
+import { distinct, type Problem } from '../../model/problem.js';
+import type { Head } from '../../model/records.js';
+import { found, type Result, unknown } from '../../model/result.js';
 import {
   type AccessScope,
   type CopyScope,
@@ -14,11 +14,11 @@ import {
   distinctScopes,
   type FormerScope,
   widestScopes,
-} from '../model/scope.js';
-import type { TargetStore } from '../model/target.js';
-import { objectKindIn, type TargetKind } from '../model/unit.js';
-import { inParallel } from './parallel.js';
-import { byName } from './placement.js';
+} from '../../model/scope.js';
+import type { TargetStore } from '../../model/target.js';
+import { objectKindIn, type TargetKind } from '../../model/unit.js';
+import { inParallel } from '../parallel.js';
+import { byName } from '../placement.js';
 
 export interface StoredCopy extends FoundCopy {
   readonly kind: TargetKind;
