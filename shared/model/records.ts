@@ -117,7 +117,7 @@ export interface SourceState {
   /** A read may not show a hinted change yet, so the source is observed again. `eagerSince` if a version was named. */
   readonly awaited?: { readonly until: number; readonly eagerSince?: number };
   readonly refused?: Refusal;
-  /** The accepted versions have yet to be judged, at this time or on the next retry. */
+  /** The accepted versions have yet to be judged, at this time or, with 0, on the next retry. */
   readonly undecidedUntil?: number;
   /** The last deploy after which a read too late to lag behind it was made, or is due at `dueAt`. */
   readonly confirmed?: { readonly generation: number; readonly dueAt?: number };

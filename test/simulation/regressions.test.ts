@@ -569,3 +569,22 @@ test("a sweep deletes a deleted source's copy when its prune was lost", async ()
   await fleet.sweep();
   expect(hub.read('app/db')).toBeUndefined();
 });
+
+test('a read that fails does not bring back the pause of a source that was busy long ago', async () => {
+  const { fleet, hub, secrets } = setUp();
+  secrets.put('db', 'first');
+  await fleet.deploy(configOf(DB));
+  const hasten = fleet.inject({ method: 'updateSecret' }, { kind: 'stall', ms: 40_000 });
+  for (let write = 0; write < 100; write += 1) {
+    secrets.put('db', `busy ${write}`);
+    await fleet.advance(1000);
+  }
+  hasten();
+  await fleet.settle(3_600_000);
+  for (const value of ['later', 'latest']) {
+    fleet.inject({ method: 'getValue' }, { kind: 'fail' }, 1);
+    secrets.put('db', value);
+    await fleet.advance(10_000);
+    expect(hub.read('app/db')).toEqual({ value });
+  }
+});

@@ -34,10 +34,13 @@ function isBeingDelivered({ declarations, record }: Situation): boolean {
   );
 }
 
+/** A read that failed leaves the source undecided too, but says nothing of how busy it is. */
+const wasPaused = ({ source }: Situation): boolean => Boolean(source.undecidedUntil);
+
 /** A source that changes faster than it can be delivered gets a growing pause, in which a delivery can end. */
 function pausedUntil(situation: Situation): number {
   const { sequence = 0, interruptions = 0 } = situation.record?.revisions[0] ?? {};
-  const isBusy = isBeingDelivered(situation) || situation.source.undecidedUntil !== undefined;
+  const isBusy = isBeingDelivered(situation) || wasPaused(situation);
   if (interruptions < FREE_INTERRUPTIONS || !isBusy) return 0;
   return sequence + Math.min(MAX_PAUSE_MS, FIRST_PAUSE_MS * 2 ** (interruptions - FREE_INTERRUPTIONS));
 }
@@ -57,16 +60,19 @@ function newRevision(
   situation: Situation,
   parts: Pick<Revision, 'sources' | 'equivalent' | 'hasContent' | 'shape' | 'wasTaken' | 'guards'>,
 ): Revision {
-  const { ports, unit, job, record, source } = situation;
+  const { ports, unit, job, record } = situation;
   const { sequence, interruptions = 0 } = record?.revisions[0] ?? {};
-  const wasPaused = source.undecidedUntil !== undefined;
   return {
     changeId: job.changeId,
     sequence: nextSequence(sequence, ports.now()),
     changedAt: changeTime(situation),
     spec: unit.spec,
     ...parts,
-    interruptions: isBeingDelivered(situation) ? interruptions + 1 : wasPaused ? interruptions : undefined,
+    interruptions: isBeingDelivered(situation)
+      ? interruptions + 1
+      : wasPaused(situation)
+        ? interruptions
+        : undefined,
     clusters: [],
   };
 }
