@@ -20,6 +20,8 @@ export async function checkNamedAccess(scene: Scene): Promise<void> {
   const { fleet, rights, config } = scene;
   await fleet.settle(SWEEP_INTERVAL_MS);
   const stranded = findStranded(scene);
+  // The manifests may have been applied after the last sweep, and no event tells of that.
+  if (stranded && scene.sweep()) await fleet.settle();
   const { problems } = await statusOf(scene);
   if (stranded && !problems.some(({ code }) => code === 'Forbidden' || code === 'DeletesHeld'))
     throw new Violation('status is true', `${stranded} is out of reach, and no problem says so`);
