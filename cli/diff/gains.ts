@@ -1,4 +1,5 @@
 // Which clusters and namespaces get something that they did not.
+import { isMerged } from '../../shared/config/replication.js';
 import type { Replication } from '../../shared/config/schema.js';
 import type { Change } from './change.js';
 import { contentText, excessOf } from './content.js';
@@ -17,9 +18,14 @@ import type { Pair } from './pair.js';
 import { selectorText } from './selectors.js';
 import { adoptionRank } from './settings.js';
 
-/** Moving a copy to another replication is no gain, unless the old one was paused or adopted less. */
+/**
+ * Moving a copy to another replication is no gain, unless the old one was paused or adopted less, or only one
+ * of them merges: that one writes where the object exists, and the other where it does not.
+ */
 const wroteAsFreely = (old: Replication, now: Replication): boolean =>
-  (!old.paused || now.paused === true) && adoptionRank(old.adopt) >= adoptionRank(now.adopt);
+  (!old.paused || now.paused === true) &&
+  adoptionRank(old.adopt) >= adoptionRank(now.adopt) &&
+  isMerged(old) === isMerged(now);
 
 type Gain = Omit<Change, 'subject' | 'clusters'>;
 

@@ -59,7 +59,10 @@ const RULES: Readonly<Record<string, Rule>> = {
   merge: (_before, after) =>
     after
       ? ['mayWiden', 'the keys go into objects that others own, and its own copies are left to others']
-      : ['changes', 'the keys stay as they are until those objects are deleted'],
+      : [
+          'mayWiden',
+          'a copy is made wherever the object is missing, and the keys in the others stay as they are',
+        ],
   'secret.type': () => ['changes', 'a copy of another type is deleted and made again'],
   ...Object.fromEntries(
     [

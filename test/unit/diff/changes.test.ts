@@ -436,3 +436,19 @@ test.each([
     ['db'],
   );
 });
+
+describe.each([true, false])('a target whose merge was %s, and is now the opposite,', (merge) => {
+  const before = withDb({}, { namespaces: ['*'], merge });
+  const after = withDb({}, { namespaces: ['*'], merge: !merge });
+
+  test('may widen', async () => {
+    expect((await difference(before, after)).widened).toEqual(['db']);
+  });
+
+  test('widens the replication that it moved to', async () => {
+    const other = { ...DB, name: 'other', to: [{ ...TARGET, merge: !merge }] };
+    const base = { ...before, replications: [...before.replications, other] };
+    const head = { ...after, replications: [{ ...after.replications[0], name: 'other' }] };
+    expect((await difference(base, head)).widened).toEqual(['other']);
+  });
+});
