@@ -132,6 +132,16 @@ function movedNames(base: Config, head: Config): Change[] {
   });
 }
 
+/** Adoption needs one grant that allows it all, so a grant without `adopt` covers nothing here. */
+function widerAdoption(before: readonly Resolved[], after: readonly Resolved[]): Change[] {
+  const adopting = before.filter(({ grant }) => grant.adopt);
+  // A grant that has only now got `adopt` is reported for that setting.
+  const kept = after.filter(
+    ({ grant }) => grant.adopt && adopting.some((it) => it.grant.name === grant.name),
+  );
+  return excess(kept, adopting, 'mayWiden', 'may use adopt as they copy');
+}
+
 export function grantChanges({ base, head }: Pair): Change[] {
   const [before, after] = [resolved(base.config), resolved(head.config)];
   const settings = after.flatMap(({ grant }) => {
@@ -143,6 +153,7 @@ export function grantChanges({ base, head }: Pair): Change[] {
   });
   return [
     ...excess(after, before, 'mayWiden', 'may copy'),
+    ...widerAdoption(before, after),
     ...excess(before, after, 'mayDelete', 'lose some or all of their right to copy'),
     ...movedNames(base.config, head.config),
     ...settings,

@@ -452,3 +452,16 @@ describe.each([true, false])('a target whose merge was %s, and is now the opposi
     expect((await difference(base, head)).widened).toEqual(['other']);
   });
 });
+
+describe('beside a grant for every tenant', () => {
+  const all = { name: 'all', clusters: ['*'], namespaces: ['*'], secretsManager: ['teams/*'] };
+
+  test('one with adopt widens as it takes in more namespaces, and not as it drops them', async () => {
+    const [few, more] = [['a'], ['a', 'b']].map((namespaces) => ({
+      ...CONFIG,
+      tenants: [all, { ...all, name: 'moving', namespaces, adopt: true }],
+    }));
+    expect((await difference(few, more)).widened).toEqual(['tenants/moving']);
+    expect((await difference(more, few)).widened).toEqual([]);
+  });
+});
