@@ -114,18 +114,24 @@ const mayShadow = (a: Grant, b: Grant): boolean =>
   mayMeet(a.namespaces, b.namespaces) &&
   GRANT_KINDS.some((kind) => a[kind]?.some((glob) => b[kind]?.some((other) => globsMayMeet(glob, other))));
 
-/** For each grant, the earlier ones that may take a name from it, since the first that allows a name says where it is. */
-const shadowsIn = ({ tenants = [] }: Config): Map<string, Grant[]> =>
-  new Map(
-    tenants.map((grant, index) => [grant.name, tenants.slice(0, index).filter((it) => mayShadow(it, grant))]),
-  );
+/** The earlier grants that may take a name from this one, since the first that allows a name says where it is. */
+const shadowsOf = (all: readonly Resolved[], one: Resolved): Resolved[] =>
+  all.slice(0, all.indexOf(one)).filter(({ grant }) => mayShadow(grant, one.grant));
 
-/** With the same rights, another order of grants can give a resource another place's secret. */
-function movedNames(base: Config, head: Config): Change[] {
-  const before = shadowsIn(base);
-  return [...shadowsIn(head)].flatMap(([name, shadows]): Change[] => {
-    const old = before.get(name);
-    if (!old || sameJson(old, shadows)) return [];
+const applyingIn = (all: readonly Resolved[], cluster: string): Grant[] =>
+  all.filter(({ clusters }) => clusters.includes(cluster)).map(({ grant }) => grant);
+
+/** With the same rights, other grants before it in a cluster can give a resource another place's secret. */
+function movedNames(before: readonly Resolved[], after: readonly Resolved[]): Change[] {
+  return after.flatMap((now): Change[] => {
+    const { name } = now.grant;
+    const old = before.find(({ grant }) => grant.name === name);
+    if (!old) return [];
+    const [oldShadows, shadows] = [shadowsOf(before, old), shadowsOf(after, now)];
+    const isSameIn = (cluster: string): boolean =>
+      !old.clusters.includes(cluster) ||
+      sameJson(applyingIn(oldShadows, cluster), applyingIn(shadows, cluster));
+    if (now.clusters.every(isSameIn)) return [];
     const description =
       'has other grants before it, so a name that they share may now be read in another place';
     return [{ subject: GRANT_PREFIX + name, effect: 'mayWiden', description }];
@@ -155,7 +161,7 @@ export function grantChanges({ base, head }: Pair): Change[] {
     ...excess(after, before, 'mayWiden', 'may copy'),
     ...widerAdoption(before, after),
     ...excess(before, after, 'mayDelete', 'lose some or all of their right to copy'),
-    ...movedNames(base.config, head.config),
+    ...movedNames(before, after),
     ...settings,
   ];
 }

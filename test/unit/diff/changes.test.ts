@@ -464,4 +464,12 @@ describe('beside a grant for every tenant', () => {
     expect((await difference(few, more)).widened).toEqual(['tenants/moving']);
     expect((await difference(more, few)).widened).toEqual([]);
   });
+
+  test('a cluster that is relabelled out of an earlier grant for another region widens the later one', async () => {
+    const us = { ...all, name: 'us', clusters: { matchLabels: EDGE.labels }, region: 'us-east-1' };
+    const base = { ...CONFIG, replications: [], tenants: [us, all] };
+    const relabelled = { ...base, clusters: [HUB, { ...EDGE, labels: HUB.labels }] };
+    expect((await difference(base, relabelled)).widened).toEqual(['tenants/all']);
+    expect((await difference(base, { ...base, clusters: [HUB] })).widened).toEqual([]);
+  });
 });
