@@ -86,8 +86,9 @@ function staleManifests({ base: { config: base }, head: { config: head }, home }
       const old = clusterNamed(base, cluster.name);
       if (!old || hasMoved || !sameJson(addressOf(old, home), addressOf(cluster, home))) return true;
       const hasAuditPolicy = !cluster.eks && isAudited(cluster);
-      if (hasAuditPolicy && !sameJson(auditedConfigMaps(base, old), auditedConfigMaps(head, cluster)))
-        return true;
+      const isPolicyCurrent =
+        isAudited(old) && sameJson(auditedConfigMaps(base, old), auditedConfigMaps(head, cluster));
+      if (hasAuditPolicy && !isPolicyCurrent) return true;
       return !sameJson(clusterManifests(base, cluster.name), clusterManifests(head, cluster.name));
     })
     .map(({ name }) => name)

@@ -473,3 +473,9 @@ describe('beside a grant for every tenant', () => {
     expect((await difference(base, { ...base, clusters: [HUB] })).widened).toEqual([]);
   });
 });
+
+test('a self-managed cluster needs its manifests when its audit is turned on, and not when it is turned off', async () => {
+  const silent = { ...CONFIG, clusters: CONFIG.clusters.map((it) => ({ ...it, audit: false })) };
+  expect((await difference(silent, CONFIG)).manifests).toEqual(['edge']);
+  expect((await difference(CONFIG, silent)).manifests).toEqual([]);
+});
