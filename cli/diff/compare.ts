@@ -4,6 +4,7 @@ import { isAudited } from '../../shared/model/cluster.js';
 import type { Config } from '../../shared/config/schema.js';
 import { clusterManifests } from '../../shared/manifests/cluster.js';
 import { groupsOf } from '../../shared/model/groups.js';
+import { selects } from '../../shared/model/selector.js';
 import { sameJson } from '../../shared/state/digest.js';
 import { type Change, EFFECTS, mayWiden } from './change.js';
 import { gains } from './gains.js';
@@ -55,8 +56,12 @@ function replicationChanges({ base, head, versions }: Pair): Change[] {
 /** A target that chooses no cluster has no flow to report, and is probably a typo. */
 function emptyTargets({ base, head, versions }: Pair): Change[] {
   const [before, after] = [base, head].map(
-    ({ flows }) =>
-      new Set(flows.filter(({ clusters }) => clusters.size === 0).map(({ replication }) => replication)),
+    ({ config: { clusters, replications } }) =>
+      new Set(
+        replications.filter(({ to }) =>
+          to.some((target) => !clusters.some((it) => selects(target.clusters, it))),
+        ),
+      ),
   );
   const description =
     'has a target that selects no cluster, so the deletes that this causes wait for approval';

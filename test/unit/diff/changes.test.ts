@@ -479,3 +479,11 @@ test('a self-managed cluster needs its manifests when its audit is turned on, an
   expect((await difference(silent, CONFIG)).manifests).toEqual(['edge']);
   expect((await difference(CONFIG, silent)).manifests).toEqual([]);
 });
+
+test('a target that selects no cluster is pointed out when the source has a variable', async () => {
+  const from = { secretsManager: { name: '{cluster}/db' } };
+  const mistyped = withDb({ from }, { clusters: { matchLabels: { env: 'prd' } } });
+  expect((await difference(withDb({ from }), mistyped)).lines).toContain(
+    'db changes: has a target that selects no cluster, so the deletes that this causes wait for approval',
+  );
+});
