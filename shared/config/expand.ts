@@ -1,7 +1,7 @@
 // Turns a YAML syntax tree into plain data, following aliases and merge keys, and remembers where each part was.
 import { type Alias, isAlias, isMap, isScalar, type Node, type ParsedNode, visit, type YAMLMap } from 'yaml';
 import { type Path, quote } from './finding.js';
-import { MAX_DEPTH, needsQuotes, tooDeep, YamlFault } from './syntax.js';
+import { hasTag, MAX_DEPTH, needsQuotes, tooDeep, YamlFault } from './syntax.js';
 
 const MAX_EXPANDED_VALUES = 500_000;
 const MAX_EXPANDED_CHARACTERS = 16 * 1024 * 1024;
@@ -17,6 +17,10 @@ export interface Expanded {
   readonly offsetOf: (path: Path) => number;
 }
 
+/** The parser accepts these, but a lone ! drops out of the text, and the other two make lists of bare pairs. */
+const hasOddTag = (node: Node): boolean =>
+  node.tag === '!' ? isScalar(node) && node.type === 'PLAIN' : /:(omap|pairs)$/.test(node.tag ?? '');
+
 /**
  * An alias means the latest anchor of its name above it. The library searches all earlier aliases for each one:
  * in yaml 2.9.1, 40,000 aliases (200 kB) take 9 s to read with `toJS`, and 0.4 s this way.
@@ -26,6 +30,7 @@ function resolveAliases(root: ParsedNode): Map<Alias, ParsedNode> {
   const targets = new Map<Alias, ParsedNode>();
   visit(root, {
     Node(_key, node) {
+      if (hasOddTag(node)) throw hasTag(node.range?.[0] ?? 0);
       if (isAlias(node)) {
         const target = anchors.get(node.source);
         if (!target) throw needsQuotes(node.range?.[0] ?? 0);

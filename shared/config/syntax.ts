@@ -28,6 +28,14 @@ export const needsQuotes = (offset: number): YamlFault =>
     'Put the text in quotes, such as "*" or "{{ password }}". Define an anchor (&name) before its alias (*name).',
   );
 
+export const hasTag = (offset: number): YamlFault =>
+  new YamlFault(
+    offset,
+    'YAML reads an unquoted ! as a tag, and a config has none.',
+    'Put the text in quotes.',
+    'notPlain',
+  );
+
 export const tooDeep = (offset: number): YamlFault =>
   new YamlFault(
     offset,
@@ -57,10 +65,6 @@ const EXPLANATIONS: Partial<Record<ErrorCode, readonly [cause: string, fix: stri
     'Use single quotes, or write \\\\.',
   ],
   BAD_SCALAR_START: ['The text starts with a character that YAML reserves.', 'Put the text in quotes.'],
-  TAG_RESOLVE_FAILED: [
-    'YAML reads an unquoted ! as a tag, and a config has none.',
-    'Put the text in quotes.',
-  ],
 };
 
 const UNQUOTED_SPECIAL = /\{[{%]|\{(name(space)?|cluster[-./\w]*)\}|[\s[,]\*(?![A-Za-z])/;
@@ -86,11 +90,12 @@ function explain(text: string, code: ErrorCode, offset: number): YamlFault {
   const [line = ''] = text.slice(text.lastIndexOf('\n', offset - 1) + 1).split('\n', 1);
   const unquoted = line.replace(/"[^"]*"|'[^']*'|\s#.*/g, '');
   if (code !== 'TAB_AS_INDENT' && UNQUOTED_SPECIAL.test(unquoted)) return needsQuotes(offset);
+  if (code === 'TAG_RESOLVE_FAILED') return hasTag(offset);
   const [cause, fix] = EXPLANATIONS[code] ?? [
     'This is not valid YAML.',
     'Check the quotes, brackets and indentation here and on the line above.',
   ];
-  return new YamlFault(offset, cause, fix, code === 'TAG_RESOLVE_FAILED' ? 'notPlain' : 'syntax');
+  return new YamlFault(offset, cause, fix);
 }
 
 /**
