@@ -11,6 +11,12 @@ interface Field {
   readonly node: ParsedNode | null;
 }
 
+/** One `<<`, and the fields that it brings in. */
+interface Merge {
+  readonly offset: number;
+  readonly fields: readonly [string, Field][];
+}
+
 export interface Expanded {
   readonly value: unknown;
   /** Where the path was written; for a missing field, where its nearest parent was. */
@@ -39,6 +45,28 @@ function resolveAliases(root: ParsedNode): Map<Alias, ParsedNode> {
     },
   });
   return targets;
+}
+
+/** In the list of one `<<` the first wins. Between two `<<`, YAML does not say, and other readers take the last. */
+function inheritedFields(merges: readonly Merge[], own: ReadonlyMap<string, Field>): Map<string, Field> {
+  const inherited = new Map<string, Field>();
+  for (const { offset, fields } of merges) {
+    const seen = new Set<string>();
+    for (const [name, field] of fields) {
+      if (own.has(name) || seen.has(name)) continue;
+      if ((inherited.get(name) ?? field).node !== field.node) {
+        throw new YamlFault(
+          offset,
+          `${quote(name)} is set twice in this mapping, by two << keys.`,
+          'Write one, such as <<: [*a, *b], in which the first wins.',
+          'duplicate',
+        );
+      }
+      seen.add(name);
+      inherited.set(name, field);
+    }
+  }
+  return inherited;
 }
 
 /** Where `wantsText` holds, an unquoted number or boolean is the text that was typed. */
@@ -79,12 +107,12 @@ export function expand(root: ParsedNode, wantsText: (path: Path) => boolean): Ex
   // with it, and 0.7 s this way.
   function fieldsOf(map: YAMLMap.Parsed, depth: number): Map<string, Field> {
     const fields = new Map<string, Field>();
-    const merged: [string, Field][][] = [];
+    const merges: Merge[] = [];
     for (const pair of map.items) {
       const offset = pair.key.range[0];
       const key = follow(pair.key, depth);
       if (!isScalar(key)) throw needsQuotes(offset);
-      if (key.source === '<<') merged.push(mergedFields(pair.value, offset, depth + 1));
+      if (key.source === '<<') merges.push({ offset, fields: mergedFields(pair.value, offset, depth + 1) });
       else if (fields.has(key.source)) {
         throw new YamlFault(
           offset,
@@ -94,7 +122,7 @@ export function expand(root: ParsedNode, wantsText: (path: Path) => boolean): Ex
         );
       } else fields.set(key.source, { offset, node: pair.value });
     }
-    for (const [name, field] of merged.flat()) if (!fields.has(name)) fields.set(name, field);
+    for (const [name, field] of inheritedFields(merges, fields)) fields.set(name, field);
     return fields;
   }
 

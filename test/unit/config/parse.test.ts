@@ -27,6 +27,10 @@ test.each([
       '- name: hub\n    <<: { name: other }',
     ),
   ],
+  [
+    'two merge keys that leave no doubt',
+    edited('- name: hub', '- name: hub\n    <<: { name: a }\n    <<: { name: b }'),
+  ],
 ])('a file with %s gives the clean result', (_name, text) => {
   expect(clean.replications[0]?.secret?.template).toEqual({ url: '{{ host }}\né\n' });
   expect(parse(text)).toEqual(clean);
@@ -84,6 +88,12 @@ test.each([
   ['a command above ---', `$ cat secretcast.yaml\n---\n${CONFIG_TEXT}`, 1, 'shell command'],
   ['a field set twice', edited('    eks', '    name: again\n    eks'), 5, '"name" is set twice'],
   ['a key set twice, once in quotes', edited('{ env: prod }', '{ 1: a, "1": b }'), 4, '"1" is set twice'],
+  [
+    'a field set by two merge keys',
+    edited('{ env: prod }', '{ <<: { env: a }, <<: { env: b } }'),
+    4,
+    '"env" is set twice',
+  ],
   ['a second document', `${CONFIG_TEXT}---\nname: other\n`, 19, 'second YAML document'],
   ['an open bracket', edited('[orders]', '[orders'), 12, 'bracket'],
   ['a stray bracket', edited('[orders]', '[orders]]'), 11, 'brackets'],
