@@ -69,12 +69,20 @@ const EXPLANATIONS: Partial<Record<ErrorCode, readonly [cause: string, fix: stri
 
 const UNQUOTED_SPECIAL = /\{[{%]|\{(name(space)?|cluster[-./\w]*)\}|[\s[,]\*(?![A-Za-z])/;
 
-/** What a web page, a chat or a terminal leaves in pasted text. The parser stumbles over it only some lines later. */
+/** What a web page, a chat, a terminal or Git leaves in the text. The parser stumbles over it only some lines later. */
 function pasteFault(text: string): YamlFault | undefined {
   const fence = text.search(/^```/m);
   if (fence >= 0) return new YamlFault(fence, 'This line is a Markdown code fence.', 'Remove it.', 'paste');
   const prompt = text.search(/^\$ /m);
   if (prompt >= 0) return new YamlFault(prompt, 'This line is a shell command.', 'Remove it.', 'paste');
+  const conflict = text.search(/^<{7} /m);
+  if (conflict >= 0)
+    return new YamlFault(
+      conflict,
+      'A Git merge conflict starts here.',
+      'Keep one side, and remove the markers.',
+      'paste',
+    );
   const space = text.search(/^[ \w:-]*\u00a0/m);
   if (space < 0) return undefined;
   return new YamlFault(

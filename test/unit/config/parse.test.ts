@@ -84,6 +84,12 @@ test.each([
   ['a tab as indentation', edited('    eks', '\teks'), 5, 'Indent with spaces'],
   ['a non-breaking space', edited('name: prod', 'name:\u00a0prod'), 1, 'non-breaking'],
   ['a code fence', `\`\`\`yaml\n${CONFIG_TEXT}\`\`\`\n`, 1, 'code fence'],
+  [
+    'a merge conflict',
+    `${CONFIG_TEXT}<<<<<<< HEAD\nsweep: 5m\n=======\nsweep: 6m\n>>>>>>> main\n`,
+    18,
+    'merge conflict',
+  ],
   ['a pasted command', `$ cat secretcast.yaml\n${CONFIG_TEXT}`, 1, 'shell command'],
   ['a command above ---', `$ cat secretcast.yaml\n---\n${CONFIG_TEXT}`, 1, 'shell command'],
   ['a field set twice', edited('    eks', '    name: again\n    eks'), 5, '"name" is set twice'],
