@@ -102,8 +102,27 @@ function* reservedKeys(value: unknown, path: Path): Generator<ShapeFinding> {
   }
 }
 
+/** Zod passes a list's issues as the arguments of one call, so some 100,000 of them overflow the stack. */
+function issuesOf(schema: z.ZodType, input: unknown): readonly Issue[] | 'tooMany' {
+  try {
+    return schema.safeParse(input).error?.issues ?? [];
+  } catch (error) {
+    if (error instanceof RangeError) return 'tooMany';
+    throw error;
+  }
+}
+
+const TOO_MANY: ShapeFinding = {
+  path: [],
+  cause: 'So many values are wrong that they cannot be listed.',
+  fix: 'Check the items of the longest lists. With those cut short, each problem is shown.',
+  malformed: true,
+};
+
 export function checkShape(schema: z.ZodType, input: unknown): ShapeFinding[] {
-  const issues = [...flatten(schema.safeParse(input).error?.issues ?? [], [])];
+  const found = issuesOf(schema, input);
+  if (found === 'tooMany') return [TOO_MANY];
+  const issues = [...flatten(found, [])];
   // One value can break two rules, such as length and pattern. The first says enough.
   const seen = new Set<string>();
   return issues

@@ -129,6 +129,13 @@ test('all problems come at once, in the order of the file, with line and path', 
   ]);
 });
 
+test('a file with too many wrong values to list is refused as invalid', () => {
+  const items = `&a [${'A,'.repeat(1000)}]`;
+  const more = `      - { clusters: [hub], namespaces: *a, name: db }\n`.repeat(200);
+  const text = edited('[orders]', items).replace('    secret:', `${more}    secret:`);
+  expect(problemsOf(() => parse(text))[0]).toMatchObject({ code: 'InvalidConfig' });
+});
+
 test('a pasted credential is not repeated', () => {
   const pasted = edited('eks: { name: prod-hub }', `kubeconfig: { secret: "token: ${'plum'.repeat(40)}" }`);
   for (const text of [pasted, edited('{ env: prod }', '"plum" plum'), edited('{{ host }}', 'plum {{ plum')]) {
