@@ -2,7 +2,15 @@
 import { z } from 'zod';
 import type { Source } from '../../../../shared/config/schema.js';
 import { idOf, type Manifest } from '../../manifest.js';
-import { dependsOnLabels, exactly, intersect, named, type Namespaces, targetsOf } from '../../namespaces.js';
+import {
+  dependsOnLabels,
+  exactly,
+  excluding,
+  intersect,
+  named,
+  type Namespaces,
+  targetsOf,
+} from '../../namespaces.js';
 import type { Conversion, Draft, Peer, Scene } from '../../peer.js';
 import { parseFields, Refusal } from '../../refusal.js';
 import { configSyncer } from '../config-syncer.js';
@@ -79,6 +87,13 @@ function assertWorking(resource: Manifest, { inventory }: Scene): void {
 const makerOf = ({ owners }: Manifest): string | undefined =>
   owners.find(({ kind }) => kind === FLEET_KIND)?.name;
 
+/** A ClusterExternalSecret passes over a namespace that already has an ExternalSecret of the name. */
+const occupiedNamespaces = (fleet: Manifest, name: string, { inventory }: Scene): string[] =>
+  inventory.all
+    .filter((each) => each.group === GROUP && each.kind === 'ExternalSecret' && each.name === name)
+    .filter((each) => each.namespace && makerOf(each) !== fleet.name)
+    .map(({ namespace }) => namespace);
+
 function assertFollows({ refreshPolicy, refreshInterval }: Spec, sources: readonly Source[]): void {
   const polls = (refreshPolicy ?? 'Periodic') === 'Periodic' && /^[^-]*[1-9]/.test(refreshInterval ?? '1h');
   if (polls || sources.every(isPinned)) return;
@@ -146,7 +161,8 @@ function convertRequest(
   }
   const creationPolicy = spec.target?.creationPolicy || 'Owner';
   const followsLabels = dependsOnLabels(namespaces) && creationPolicy === 'Owner';
-  const targets = targetsOf(scene.cluster, permitted, spec.target?.name || name);
+  const occupied = resource.kind === FLEET_KIND ? occupiedNamespaces(resource, name, scene) : [];
+  const targets = targetsOf(scene.cluster, excluding(permitted, occupied), spec.target?.name || name);
   const draft = {
     ...contentOf(spec, supply, metadata, scene, assume),
     to: creationPolicy === 'Merge' ? targets.map((target) => ({ ...target, merge: true })) : targets,
