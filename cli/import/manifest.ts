@@ -104,9 +104,9 @@ export function annotationsUnder<Name extends string>(
 }
 
 const templateMetadata = z.object({ labels: anyMap, annotations: anyMap });
-const certificate = z.object({ secretName: z.string(), secretTemplate: templateMetadata });
+const certificate = z.object({ secretName: z.string(), secretTemplate: templateMetadata.nullish() });
 const sealedSecret = z.object({
-  template: z.object({ type: z.string().nullish(), metadata: templateMetadata }),
+  template: z.object({ type: z.string().nullish(), metadata: templateMetadata.nullish() }).nullish(),
 });
 
 const externalSecret = z.object({
@@ -128,7 +128,7 @@ export function secretMadeBy(maker: Manifest): Manifest | undefined {
   };
   if (maker.group === 'cert-manager.io' && maker.kind === 'Certificate') {
     const { data } = certificate.safeParse(maker.spec);
-    return data && made(data.secretName, data.secretTemplate, 'kubernetes.io/tls');
+    return data && made(data.secretName, data.secretTemplate ?? {}, 'kubernetes.io/tls');
   }
   if (maker.group === 'external-secrets.io' && maker.kind === 'ExternalSecret') {
     const { data } = externalSecret.safeParse(maker.spec);
@@ -138,5 +138,5 @@ export function secretMadeBy(maker: Manifest): Manifest | undefined {
   }
   if (maker.group !== 'bitnami.com' || maker.kind !== 'SealedSecret') return undefined;
   const { data } = sealedSecret.safeParse(maker.spec);
-  return data && made(maker.name, data.template.metadata, data.template.type);
+  return data && made(maker.name, data.template?.metadata ?? {}, data.template?.type);
 }

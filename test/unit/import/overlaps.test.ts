@@ -1,4 +1,5 @@
 import { expect, test } from 'vitest';
+import { REFLECTOR, resource, secret } from '../../e2e/support/peers.js';
 import { entry, external, fleet, store } from './external.js';
 import { converted } from './support.js';
 
@@ -16,4 +17,27 @@ test('a ClusterExternalSecret leaves out a namespace that has its own ExternalSe
     [{ clusters: ['hub'], namespaces: { exclude: ['shop'] }, name: 'everywhere' }],
     [{ clusters: ['hub'], namespaces: ['shop'], name: 'other' }],
   ]);
+});
+
+const reflected = (place: string, namespaces = '') =>
+  secret(
+    place,
+    {},
+    {
+      annotations: {
+        [`${REFLECTOR}/reflection-allowed`]: 'true',
+        [`${REFLECTOR}/reflection-auto-enabled`]: 'true',
+        [`${REFLECTOR}/reflection-auto-namespaces`]: namespaces,
+      },
+    },
+  );
+
+test('Reflector leaves out a namespace whose Certificate or SealedSecret has no template', () => {
+  const objects = [
+    reflected('certs/tls'),
+    resource('cert-manager.io/v1', 'Certificate', 'shop/site', { secretName: 'tls' }),
+    resource('bitnami.com/v1alpha1', 'SealedSecret', 'web/tls', { encryptedData: {} }),
+    resource('bitnami.com/v1alpha1', 'SealedSecret', 'ops/tls', { template: { type: 'Opaque' } }),
+  ];
+  expect(converted(objects)[0]?.to[0]?.namespaces).toEqual({ exclude: ['shop', 'web', 'ops'] });
 });
