@@ -21,6 +21,7 @@ import { replicator } from './peers/replicator.js';
 import { Refusal } from './refusal.js';
 import { withRestarts } from './reloader/restarts.js';
 import { handOut, type Resource } from './resources.js';
+import { rivalCheck } from './rivals.js';
 import { assertConvertible, assertUnrelated, isSpokenFor } from './screening.js';
 import { type Step, stepsFor } from './steps.js';
 
@@ -149,7 +150,8 @@ export function convertAll(manifests: readonly Manifest[], settings: ImportSetti
   );
   const valid = passing(drafted, (draft) => assertValid(draft, clustersFor([draft])));
   const joined = joinFanOuts(passing(valid, (_draft, each) => assertFanOutConverted(each, refused)));
-  const accepted = passing(joined, chainCheck(joined, scene));
+  const unchained = passing(joined, chainCheck(joined, scene));
+  const accepted = passing(unchained, rivalCheck(unchained));
   const restarts = withRestarts(accepted, scene);
   for (const { manifest, refusal } of restarts.refusals) refuse(manifest, refusal);
   const converted = restarts.converted.filter(({ drafts }) => drafts.length > 0);
