@@ -50,6 +50,14 @@ function manifestsIn(
   return objects.map((object, index) => {
     const place = placeAt(offsetOf(isList ? ['items', index] : []));
     const manifest = toManifest(object, place, namespace);
+    // The other files are not what the cluster runs until it has been applied to them.
+    if (manifest?.group === 'kustomize.config.k8s.io') {
+      throw unreadable(
+        place,
+        'This is a kustomization, which may patch, rename or move the other objects.',
+        'Pipe `kustomize build` to `secretcast import -`.',
+      );
+    }
     if (manifest) return manifest;
     throw unreadable(
       place,

@@ -116,3 +116,9 @@ describe('the command', () => {
     });
   });
 });
+
+test("a kustomization stops the import, and Flux's resource of that name does not", () => {
+  const kustomization = (group: string) => `apiVersion: ${group}/v1\nkind: Kustomization\nnamespace: prod\n`;
+  expect(() => importText(kustomization('kustomize.config.k8s.io'))).toThrow('This is a kustomization');
+  expect(importText(kustomization('kustomize.toolkit.fluxcd.io')).problems).toEqual([]);
+});
