@@ -2,7 +2,9 @@
 import { quote } from '../../../../shared/config/finding.js';
 import type { Reach } from '../../../../shared/model/place.js';
 import type { Inventory } from '../../inventory.js';
+import type { Manifest } from '../../manifest.js';
 import type { Scene } from '../../peer.js';
+import { Refusal } from '../../refusal.js';
 import { type AwsProvider, GROUP, storeSpec } from './schema.js';
 
 interface Location {
@@ -15,11 +17,13 @@ interface Location {
 const roleOf = ({ role, additionalRoles }: AwsProvider): string | undefined =>
   role || additionalRoles?.at(-1);
 
+const accountOf = (role: string): string | undefined => /:(\d{12}):/.exec(role)?.[1];
+
 function locationOf(provider: AwsProvider): Location {
   const last = roleOf(provider);
   return {
     region: provider.region || undefined,
-    account: last ? (/:(\d{12}):/.exec(last)?.[1] ?? quote(last)) : undefined,
+    account: last ? (accountOf(last) ?? quote(last)) : undefined,
   };
 }
 
@@ -60,4 +64,31 @@ export function locate(provider: AwsProvider, scene: Scene): { reach: Reach; ass
     );
   }
   return { reach: { ...(region && { region }), ...(roleArn && { roleArn }) }, assumptions };
+}
+
+/** The account that a store without a role reads, if its ServiceAccount is in the input. */
+function loginAccount({ group, namespace, spec }: Manifest, inventory: Inventory): string | undefined {
+  const provider = group === GROUP ? storeSpec.safeParse(spec).data?.provider.aws : undefined;
+  const ref = provider && !roleOf(provider) ? provider.auth?.jwt?.serviceAccountRef : undefined;
+  const login = ref?.name
+    ? inventory.find('', 'ServiceAccount', namespace || (ref.namespace ?? ''), ref.name)
+    : undefined;
+  const role = login?.annotations['eks.amazonaws.com/role-arn'];
+  return typeof role === 'string' ? accountOf(role) : undefined;
+}
+
+const logins = new WeakMap<Inventory, readonly string[]>();
+
+/** A store without a role is read in the deployment's account, where its names may be other secrets. */
+export function assertOneLogin(store: Manifest, { inventory, account }: Scene): void {
+  const own = loginAccount(store, inventory);
+  if (!own || own === account) return;
+  const all = logins.get(inventory) ?? inventory.all.flatMap((each) => loginAccount(each, inventory) ?? []);
+  logins.set(inventory, all);
+  const other = account ?? all.find((each) => each !== own);
+  if (!other) return;
+  throw new Refusal(
+    `Its store's ServiceAccount reads account ${own}, and Secretcast ${account ? 'runs' : 'may run'} in ${other}.`,
+    'Say where Secretcast runs with --account, give each store of another account a `role` there, and import again.',
+  );
 }

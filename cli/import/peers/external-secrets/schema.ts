@@ -133,6 +133,11 @@ const aws = z.object({
   role: text,
   additionalRoles: z.array(z.string()).nullish(),
   prefix: text,
+  auth: z
+    .object({
+      jwt: z.object({ serviceAccountRef: z.object({ name: text, namespace: text }).nullish() }).nullish(),
+    })
+    .nullish(),
 });
 
 export const storeSpec = z.strictObject({

@@ -5,7 +5,7 @@ import { EVERY_NAMESPACE, exactly, named, type Namespaces } from '../../namespac
 import type { Scene } from '../../peer.js';
 import { parseFields, Refusal } from '../../refusal.js';
 import { globsOfSearch } from '../../regex.js';
-import { locate } from './location.js';
+import { assertOneLogin, locate } from './location.js';
 import { type Condition, GROUP, type StoreRef, storeSpec } from './schema.js';
 
 export interface Store {
@@ -49,6 +49,7 @@ export function findStore(ref: StoreRef | null | undefined, namespace: string, s
       'Leave it with External Secrets.',
     );
   }
+  assertOneLogin(store, scene);
   return {
     id,
     service,
