@@ -6,6 +6,7 @@ import { resolve } from '../../shared/generators/tenants/resolve.js';
 import { MAX_ENTRIES, MAX_ITEMS } from '../../shared/manifests/crd.js';
 import { groupsOf } from '../../shared/model/groups.js';
 import type { Reach } from '../../shared/model/place.js';
+import { usesLabels } from '../../shared/model/selector.js';
 import {
   CRD,
   type Declarer,
@@ -69,6 +70,8 @@ function fitsCrd(value: unknown): boolean {
 function candidateFor({ manifest, drafts: [draft, second] }: Converted, fleet: Fleet): Candidate | string {
   const declarer = { cluster: fleet.cluster, namespace: manifest.namespace, name: manifest.name };
   const [{ clusters, namespaces, ...target } = {}, otherTarget] = draft?.to ?? [];
+  if (namespaces && usesLabels(namespaces))
+    return "its store admits its namespace by a label, and a resource's copy does not depend on one";
   if (
     !draft ||
     second ||

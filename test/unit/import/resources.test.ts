@@ -98,3 +98,16 @@ test("a ClusterExternalSecret is no team's", () => {
     replications: [{ name: 'db' }],
   });
 });
+
+test("a store's conditions keep a resource in the config only if it needs a label", () => {
+  const labelled = { namespaceSelector: { matchLabels: { a: 'b' } } };
+  const imported = (...conditions: object[]) =>
+    importObjects([storeOf({}, { conditions }), external()], { asResources: true });
+  expect(imported({ namespaces: ['shop'] }, { namespaceRegexes: ['^sh'] }, labelled)).toMatchObject({
+    replications: [],
+    resources: [{ metadata: { namespace: 'shop', name: 'app' } }],
+  });
+  expect(imported(labelled).assumptions).toContainEqual(
+    expect.stringContaining('admits its namespace by a label'),
+  );
+});

@@ -159,10 +159,13 @@ function convertRequest(
       'Remove it, or admit the namespace.',
     );
   }
+  // Several conditions may admit one namespace, and one that needs no label makes the rest redundant.
+  const admitted =
+    resource.namespace && permitted.some((terms) => !dependsOnLabels([terms])) ? namespaces : permitted;
   const creationPolicy = spec.target?.creationPolicy || 'Owner';
   const followsLabels = dependsOnLabels(namespaces) && creationPolicy === 'Owner';
   const occupied = resource.kind === FLEET_KIND ? occupiedNamespaces(resource, name, scene) : [];
-  const targets = targetsOf(scene.cluster, excluding(permitted, occupied), spec.target?.name || name);
+  const targets = targetsOf(scene.cluster, excluding(admitted, occupied), spec.target?.name || name);
   const draft = {
     ...contentOf(spec, supply, metadata, scene, assume),
     to: creationPolicy === 'Merge' ? targets.map((target) => ({ ...target, merge: true })) : targets,
