@@ -12,7 +12,7 @@ import {
   asksReloader,
   listedSecrets,
   reloadsOn,
-  watchesConfigMaps,
+  watchesOtherKinds,
   whyNotRestarted,
   type Workload,
   workloadOf,
@@ -108,7 +108,7 @@ function needsRestart(neighbours: readonly Neighbour[], { served, refusals }: Le
 }
 
 function stillNeedsReloader(workload: Workload, { served, refusals }: Ledger, scene: Scene): boolean {
-  if (refusals.has(workload) || watchesConfigMaps(workload)) return true;
+  if (refusals.has(workload) || watchesOtherKinds(workload)) return true;
   const isOther = (name: string): boolean => !served.get(workload)?.includes(name);
   const annotationsOf = (name: string): Annotations =>
     annotationsOn(name, workload.manifest.namespace, scene) ?? {};

@@ -7,6 +7,7 @@ import { Refusal } from '../refusal.js';
 const RELOADER = 'reloader.stakater.com';
 const RESTARTABLE = ['apps/Deployment', 'apps/StatefulSet', 'apps/DaemonSet', 'argoproj.io/Rollout'];
 const OTHER_KINDS = ['batch/CronJob', 'batch/Job', 'apps.openshift.io/DeploymentConfig'];
+const WATCHED_KINDS = ['secret', 'configmap', 'secretproviderclass'] as const;
 /** Bounds the time that an expression can take on a name. */
 const MAX_REPEATS = 3;
 
@@ -18,6 +19,8 @@ export interface Workload {
   readonly annotations: readonly [own: Annotations, pod: Annotations];
   readonly secrets: ReadonlySet<string>;
   readonly usesConfigMaps: boolean;
+  /** Whether it mounts a SecretProviderClass of the Secrets Store CSI driver. */
+  readonly usesProviderClasses: boolean;
 }
 
 const podTemplate = z.object({
@@ -57,6 +60,7 @@ export function workloadOf(manifest: Manifest): Workload | undefined {
     annotations: [manifest.annotations, metadata?.annotations ?? {}],
     secrets: new Set(namesUnder(['secret', 'secretRef', 'secretKeyRef'], spec)),
     usesConfigMaps: namesUnder(['configMap', 'configMapRef', 'configMapKeyRef'], spec).length > 0,
+    usesProviderClasses: [...valuesUnder(['secretProviderClass'], spec)].length > 0,
   };
 }
 
@@ -68,7 +72,7 @@ const isTrue = (text: string): boolean => /^(1|t|T|true|True|TRUE)$/.test(text);
 const listIn = (text: string): string[] => text.split(',').flatMap((entry) => entry.trim() || []);
 
 /** Reloader looks at the pod template only if the workload has none of the annotations that ask. */
-function requestOf({ annotations: [own, pod] }: Workload, kind: 'secret' | 'configmap') {
+function requestOf({ annotations: [own, pod] }: Workload, kind: (typeof WATCHED_KINDS)[number]) {
   const keys = [
     `${RELOADER}/auto`,
     `${kind}.${RELOADER}/auto`,
@@ -95,16 +99,21 @@ function matches(pattern: string, name: string): boolean {
 }
 
 export function asksReloader(workload: Workload): boolean {
-  const requests = [requestOf(workload, 'secret'), requestOf(workload, 'configmap')];
+  const requests = WATCHED_KINDS.map((kind) => requestOf(workload, kind));
   return requests.some(({ isAuto, searches, patterns }) => isAuto || searches || patterns.length > 0);
 }
 
 /** The Secrets that it lists, as names or expressions. */
 export const listedSecrets = (workload: Workload): string[] => requestOf(workload, 'secret').patterns;
 
-export function watchesConfigMaps(workload: Workload): boolean {
-  const { isAuto, searches, patterns } = requestOf(workload, 'configmap');
-  return patterns.length > 0 || ((isAuto || searches) && workload.usesConfigMaps);
+/** Whether it reloads on a ConfigMap or a SecretProviderClass. */
+export function watchesOtherKinds(workload: Workload): boolean {
+  const watches = ({ isAuto, searches, patterns }: ReturnType<typeof requestOf>, usesOne: boolean): boolean =>
+    patterns.length > 0 || ((isAuto || searches) && usesOne);
+  return (
+    watches(requestOf(workload, 'configmap'), workload.usesConfigMaps) ||
+    watches(requestOf(workload, 'secretproviderclass'), workload.usesProviderClasses)
+  );
 }
 
 /** Whether Reloader restarts the workload when the Secret with this name and these annotations changes. */

@@ -117,3 +117,15 @@ test('the steps say whether Reloader can go', () => {
     ]);
   }
 });
+
+test.each([
+  AUTO,
+  { [`secretproviderclass.${R}/auto`]: 'true' },
+  { [`secretproviderclass.${R}/reload`]: 'vault' },
+])('Reloader stays for a SecretProviderClass under %j', (annotations) => {
+  const pod = { volumes: [{ csi: { volumeAttributes: { secretProviderClass: 'vault' } } }] };
+  expect(stepsOf(external(), workload(AUTO), workload(annotations, { place: 'shop/csi', pod }))).toEqual([
+    expect.stringContaining('twice: Deployment shop/api'),
+    expect.stringMatching(/^Keep it for .*Deployment shop\/csi/),
+  ]);
+});
