@@ -88,3 +88,31 @@ test('--assume takes a known fact, with or without a resource', () => {
   const good = ['flat-json', 'public-literals=shop/app', 'public-literals=everywhere'];
   expect([...good, 'flat', 'flat-json=', 'flat-json=a/b/c'].filter(isVouched)).toEqual(good);
 });
+
+test.each([
+  "'password' => 'VALUE',",
+  'SECRET_KEY_BASE=VALUE',
+  'db_password_admin: "VALUE"',
+  'password: |\n  VALUE',
+  '- name: DB_PASSWORD\n  value: VALUE',
+  '{"name": "API_TOKEN", "value": "VALUE"}',
+  "CREATE USER app IDENTIFIED BY 'VALUE';",
+  'postgres://app:a/VALUE@db',
+])('%j is refused if the value is fixed, and converts if it is fetched', (form) => {
+  const filled = (value: string) => [
+    store,
+    external(holding({ out: `{{ .user }}\n${form.replace('VALUE', value)}` })),
+  ];
+  expectRefusal(filled('CANARY'), 'may be a credential');
+  expect(converted(filled('{{ .pass }}'))).toHaveLength(1);
+});
+
+test.each([
+  'token_url: https://example.com/token',
+  'PASSWORD_FILE=/run/password',
+  'TOKEN_EXPIRES_IN=3600',
+  'password_required: true',
+  'https://example.com:8443/@scope',
+])('the setting %j converts', (line) => {
+  expect(converted([store, external(holding({ out: `{{ .user }}\n${line}` }))])).toHaveLength(1);
+});
