@@ -171,6 +171,8 @@ export interface DeliveryReport extends CopyCounts, RestartReport {
   readonly isClosed?: true;
   /** It has copies there that it does not want. */
   readonly hasStrays?: true;
+  /** A copy needed the value, and the source did not give it. */
+  readonly isSourceUnread?: true;
   readonly problems: readonly Problem[];
   /** Counts for the namespaces that `wait` asked about, if they have copies. */
   readonly namespaces: readonly (CopyCounts & { readonly name: string })[];

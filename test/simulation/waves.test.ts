@@ -160,18 +160,40 @@ test('a copy that is given up passes to its successor once the wave comes, with 
   expect(prod.read('app/db')).toEqual({ password: 'next' });
 });
 
-test("an outage of the source does not use up a wave's timeout", async () => {
-  const { fleet, hub, prod, secrets, codes } = await soaking();
-  const next = { password: 'next' };
+const NEXT = { password: 'next' };
+
+test.each([
+  ['a new value', ['describe', 'getValue']],
+  ['a new value', ['getValue']],
+  ['an edit', ['describe', 'getValue']],
+])('the wave of %s does not time out while the source refuses %j', async (change, methods) => {
+  const { fleet, prod, secrets, deploy, codes } = await soaking();
+  await fleet.settle(30 * MINUTE_MS);
   // The canary is out of reach for a moment, and by then the source cannot be read.
   const reach = fleet.inject({ cluster: 'hub' });
-  secrets.put('db', next);
+  if (change === 'an edit') await deploy({ ...IN_WAVES, secret: { template: NEXT } });
+  else secrets.put('db', NEXT);
   await fleet.advance(5000);
-  const mends = ['describe', 'getValue'].map((method) => fleet.inject({ method }));
+  const mends = methods.map((method) => fleet.inject({ method }));
   reach();
   await fleet.advance(20 * MINUTE_MS);
-  expect(hub.read('app/db')).toEqual(BAD);
+  expect(prod.read('app/db')).toEqual(BAD);
   for (const mend of mends) mend();
+  await fleet.settle(60 * MINUTE_MS);
+  expect([await codes(), prod.read('app/db')]).toEqual([[], NEXT]);
+});
+
+test('a canary that stays down halts its wave, though the source fails now and then', async () => {
+  const { fleet, prod, secrets, codes, setCanary } = await soaking();
+  secrets.put('db', NEXT);
+  for (let step = 0; step < 120; step += 1) {
+    await fleet.advance(10_000);
+    setCanary(false);
+    if (step % 24 > 0) continue;
+    fleet.inject({ method: 'describe' }, { kind: 'fail' }, 2);
+    await fleet.startWait({})();
+  }
+  setCanary(true);
   await fleet.settle(30 * MINUTE_MS);
-  expect([await codes(), prod.read('app/db')]).toEqual([[], next]);
+  expect([await codes(), prod.read('app/db')]).toEqual([['Halted'], GOOD]);
 });

@@ -18,7 +18,7 @@ import { demandsOf, flushOutbox, timerJob } from './outbox.js';
 import { withReceipts } from './receipts.js';
 import { awaitPrunes, takeUpReports } from './reports.js';
 import { chooseRevision } from './revision.js';
-import { abandonRollout, advanceRollout, isFailing, startWave, wavesOf } from './rollout.js';
+import { abandonRollout, advanceRollout, startWave, wavesOf } from './rollout.js';
 import { addRequest, answerRequests, fullRound } from './rounds.js';
 
 const problemsOf = ({ problems, warnings = [], refused }: SourceState): Problem[] => [
@@ -44,7 +44,6 @@ async function takeUpSource(subject: Subject, previous: UnitRecord | undefined):
     .slice(kept ? 1 : 0)
     .filter((revision) => isStillAllowed(declarations, unit, revision));
   const isRedeclared = previous?.generation !== unit.generation;
-  const hasRecovered = kept && isFailing(kept.source) && !isFailing(source);
   const isFresh = isRedeclared || (job.cause === 'refresh' && !job.request);
   const rereadsAll = isFresh || (kept && !sameJson(availabilityOf(kept.source), availabilityOf(source)));
   const rounds = addRequest(
@@ -60,9 +59,9 @@ async function takeUpSource(subject: Subject, previous: UnitRecord | undefined):
     generation: unit.generation,
     source: confirmDeploy(subject, source, isRedeclared),
     revisions: [newest, ...older],
-    // Neither a pause nor a failing source may use up a wave's timeout, or count as a stall.
+    // The unit may have been paused, which must not use up a wave's timeout or count as a stall.
     rollout: kept
-      ? { ...kept.rollout, ...((isRedeclared || hasRecovered) && { startedAt: now, heldSince: undefined }) }
+      ? { ...kept.rollout, ...(isRedeclared && { startedAt: now, heldSince: undefined }) }
       : startWave(0, now, previous?.rollout),
     rounds: isCertain(source)
       ? answerRequests(rounds, newest.sequence, source.observedAt - /* guard: read-lag */ lagMsOf(subject))

@@ -94,11 +94,12 @@ function release(record: UnitRecord, waves: readonly Wave[], now: number): UnitR
 const bringsValue = ([newest, ...older]: UnitRecord['revisions']): boolean =>
   older.length === 0 || older.some((it) => !it.hasContent || !sameJson(it.sources, newest.sources));
 
-export const isFailing = ({ refused, problems }: SourceState): boolean =>
+const isFailing = ({ refused, problems }: SourceState): boolean =>
   refused !== undefined || problems.some(isFailure);
 
 type Verdict =
-  { readonly kind: 'pass' | 'halt' | 'soak' | 'recheck' } | { readonly kind: 'wait'; readonly until: number };
+  | { readonly kind: 'pass' | 'halt' | 'soak' | 'recheck' }
+  | { readonly kind: 'wait'; readonly until?: number };
 
 /** A report's `restarting` may be a guess, made when the workloads could not be listed or a copy was missing. */
 const hasSeenWorkloads = ({ stale, awaitedConsumers = [] }: DeliveryReport): boolean =>
@@ -114,12 +115,13 @@ function judge(record: UnitRecord, waves: readonly Wave[], now: number): Verdict
     const report = cluster.paused ? undefined : record.reports[cluster.name];
     return report?.revision === newest.sequence && report.round >= (recheckRound ?? 0) ? report : undefined;
   });
-  if (
-    reports.every(
-      (report) => report && isComplete(report) && /* guard: healthy-wave */ report.restarting === 0,
-    )
-  )
+  const unhealthy = reports.filter(
+    (report) => !(report && isComplete(report) && /* guard: healthy-wave */ report.restarting === 0),
+  );
+  if (unhealthy.length === 0)
     return { kind: /* guard: soak */ soakUntil === undefined && waves[wave]?.soakMs ? 'soak' : 'pass' };
+  // A cluster that cannot read the value has yet to try it. Its timeout starts once it can.
+  if (unhealthy.every((it) => it?.isSourceUnread && !hasSeenWorkloads(it))) return { kind: 'wait' };
   // Workloads that were available and no longer are may flap, so waiting for them would prove nothing.
   const hasRelapsed =
     soakUntil !== undefined &&
@@ -171,7 +173,7 @@ export function advanceRollout(
   const verdict = judge(record, waves, now);
   switch (verdict.kind) {
     case 'wait':
-      return { record, times: [...times, verdict.until] };
+      return { record, times: times.concat(verdict.until ?? []) };
     case 'halt':
       return next({ rollout: { ...rollout, halted: true } });
     case 'soak':

@@ -52,8 +52,6 @@ function partOf(
 
 interface Ending extends Run {
   readonly supersededBy: Supersession | undefined;
-  /** Whether the source could not be read, which `coordinate` may not know yet. */
-  readonly isSourceUnread: boolean;
 }
 
 async function run(job: DeliverJob, assignment: Assignment): Promise<Ending> {

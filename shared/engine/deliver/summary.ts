@@ -41,6 +41,8 @@ export interface Run {
   readonly endedAt: number;
   readonly result: PassResult;
   readonly expiry: Expiry | undefined;
+  /** Whether the source could not be read, which `coordinate` may not know yet. */
+  readonly isSourceUnread: boolean;
 }
 
 const entriesOf = (outcomes: readonly Outcome[]): [string, string][] =>
@@ -158,6 +160,7 @@ export function summarize(run: Run): { delivery: DeliveryRecord; times: number[]
     selectors: selectorsOf(run),
     isClosed: isClosed(unit, record) || undefined,
     hasStrays: hasStrays(places) || undefined,
+    isSourceUnread: (run.isSourceUnread && current < copies) || undefined,
     places,
     shape: revision.shape && { keys: revision.shape.keys, isPlain: revision.shape.isPlain },
     copies,

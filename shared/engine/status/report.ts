@@ -26,6 +26,7 @@ export const reportOf = ({ restarts, ...delivery }: DeliveryRecord): DeliveryRep
   listed: delivery.listed,
   isClosed: delivery.isClosed,
   hasStrays: delivery.hasStrays,
+  isSourceUnread: delivery.isSourceUnread,
   copies: delivery.copies,
   current: delivery.current,
   namespaces: delivery.namespaces,
