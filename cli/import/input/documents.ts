@@ -1,5 +1,6 @@
 // From the text of a file to its Kubernetes objects. No message quotes the text, which may hold Secrets.
 import { expand, type Expanded } from '../../../shared/config/expand.js';
+import type { Path } from '../../../shared/config/finding.js';
 import { type FaultKind, parseYaml, YamlFault } from '../../../shared/config/syntax.js';
 import { ProblemError } from '../../../shared/model/problem.js';
 import { type Manifest, toManifest } from '../manifest.js';
@@ -36,19 +37,26 @@ function explain({ kind, message, fix }: YamlFault, document: string): Words {
 
 const countLines = (text: string): number => text.split('\n').length - 1;
 
+/** The value itself, or the items of a list and of the lists within it. */
+function objectsIn(value: unknown, path: Path): { object: unknown; path: Path }[] {
+  const { apiVersion, kind, items } = (value ?? {}) as Record<string, unknown>;
+  if (typeof kind !== 'string' || !kind.endsWith('List') || items === undefined)
+    return [{ object: value, path }];
+  // The API server leaves the kind out of the items of a SecretList.
+  return [items ?? []]
+    .flat()
+    .flatMap((item, index) =>
+      objectsIn({ apiVersion, kind: kind.slice(0, -4), ...item }, [...path, 'items', index]),
+    );
+}
+
 function manifestsIn(
   { value, offsetOf }: Expanded,
   placeAt: (offset: number) => string,
   namespace?: string,
 ): Manifest[] {
-  const { apiVersion, kind, items } = (value ?? {}) as Record<string, unknown>;
-  const isList = typeof kind === 'string' && kind.endsWith('List') && items !== undefined;
-  // The API server leaves the kind out of the items of a SecretList.
-  const objects: unknown[] = isList
-    ? [items ?? []].flat().map((item) => ({ apiVersion, kind: kind.slice(0, -4), ...item }))
-    : [value];
-  return objects.map((object, index) => {
-    const place = placeAt(offsetOf(isList ? ['items', index] : []));
+  return objectsIn(value, []).map(({ object, path }) => {
+    const place = placeAt(offsetOf(path));
     const manifest = toManifest(object, place, namespace);
     // The other files are not what the cluster runs until it has been applied to them.
     if (manifest?.group === 'kustomize.config.k8s.io') {

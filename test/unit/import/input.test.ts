@@ -44,6 +44,10 @@ test.each([
   ],
   ['a kubectl list', `apiVersion: v1\nitems:\n- ${indented(SOURCE)}\nkind: List\n`],
   [
+    'a list within a list',
+    JSON.stringify({ apiVersion: 'v1', kind: 'List', items: [{ kind: 'List', items: [parse(SOURCE)] }] }),
+  ],
+  [
     "the API server's list",
     JSON.stringify(
       { apiVersion: 'v1', kind: 'SecretList', items: [{ metadata: parse(SOURCE).metadata }] },
