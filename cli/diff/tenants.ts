@@ -148,6 +148,24 @@ function widerAdoption(before: readonly Resolved[], after: readonly Resolved[]):
   return excess(kept, adopting, 'mayWiden', 'may use adopt as they copy');
 }
 
+/** `restart` needs every grant for a resource's sources to allow it, so tenants gain it when one that refuses it shrinks. */
+function freedRestarts(before: readonly Resolved[], after: readonly Resolved[]): Change[] {
+  // Where a grant may write has no part in its refusal.
+  const refusing = (all: readonly Resolved[]): Resolved[] =>
+    all.filter(({ grant }) => !grant.restart).map((it) => ({ ...it, outlets: [{ namespaces: ['*'] }] }));
+  const shrunk = refusing(before).filter((it) => excess([it], refusing(after), 'changes', '').length > 0);
+  return after.flatMap(({ grant, clusters }): Change[] => {
+    const names = shrunk
+      .filter((it) => it.grant.name !== grant.name && mayMeet(it.grant.namespaces, grant.namespaces))
+      .filter((it) => it.clusters.some((cluster) => clusters.includes(cluster)))
+      .map((it) => it.grant.name);
+    const description = `may now allow restarts that ${names.join(' and ')} refused`;
+    return grant.restart && names.length > 0
+      ? [{ subject: GRANT_PREFIX + grant.name, effect: 'changes', description }]
+      : [];
+  });
+}
+
 export function grantChanges({ base, head }: Pair): Change[] {
   const [before, after] = [resolved(base.config), resolved(head.config)];
   const settings = after.flatMap(({ grant }) => {
@@ -162,6 +180,7 @@ export function grantChanges({ base, head }: Pair): Change[] {
     ...widerAdoption(before, after),
     ...excess(before, after, 'mayDelete', 'lose some or all of their right to copy'),
     ...movedNames(before, after),
+    ...freedRestarts(before, after),
     ...settings,
   ];
 }

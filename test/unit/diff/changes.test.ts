@@ -465,6 +465,28 @@ describe('beside a grant for every tenant', () => {
     expect((await difference(more, few)).widened).toEqual([]);
   });
 
+  describe('one without restart', () => {
+    const strict = { ...all, name: 'strict', namespaces: ['a', 'b'] };
+    const beside = (...others) => ({ ...CONFIG, tenants: [{ ...all, restart: true }, ...others] });
+    const FREED = 'tenants/all changes: may now allow restarts that strict refused';
+
+    test.each([
+      ['goes', []],
+      ['drops a namespace', [{ ...strict, namespaces: ['a'] }]],
+      ['drops some sources', [{ ...strict, secretsManager: ['teams/a/*'] }]],
+    ])('frees restarts when it %s', async (_name, others) => {
+      expect((await difference(beside(strict), beside(...others))).lines).toEqual([FREED]);
+    });
+
+    test.each([
+      ['is renamed', { ...strict, name: 'stricter' }],
+      ['takes in a namespace', { ...strict, namespaces: ['a', 'b', 'c'] }],
+      ['writes elsewhere', { ...strict, to: [{ clusters: ['hub'], namespaces: ['shared'] }] }],
+    ])('frees none when it %s', async (_name, other) => {
+      expect((await difference(beside(strict), beside(other))).lines).not.toContain(FREED);
+    });
+  });
+
   test('a cluster that is relabelled out of an earlier grant for another region widens the later one', async () => {
     const us = { ...all, name: 'us', clusters: { matchLabels: EDGE.labels }, region: 'us-east-1' };
     const base = { ...CONFIG, replications: [], tenants: [us, all] };
