@@ -89,7 +89,10 @@ export interface Revision {
 
 export interface Rollout {
   readonly wave: number;
+  /** The wave's timeout counts from this, so it moves on by any time for which the timeout stood still. */
   readonly startedAt: number;
+  /** The timeout has stood still since then. */
+  readonly stoppedAt?: number;
   readonly soakUntil?: number;
   /** The round that checks the wave again after its soak. */
   readonly recheckRound?: number;

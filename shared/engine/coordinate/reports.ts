@@ -38,14 +38,8 @@ export async function takeUpReports(
     pruneProblems[name] = own.length === 0 && unremoved.includes(unit.id) ? [notYetRemoved(unit, name)] : own;
   }
   const leaving = left.filter((name) => (prunes.get(name)?.listedAt ?? 0) < unit.generation);
-  const { delivered = '' } = job;
-  const hasGotValue =
-    record.reports[delivered]?.isSourceUnread &&
-    !delivery?.isSourceUnread &&
-    record.revisions[0].clusters.includes(delivered);
   return {
     ...record,
-    rollout: hasGotValue ? { ...record.rollout, startedAt: ports.now() } : record.rollout,
     reports: Object.fromEntries(
       reports.filter(([name, it]) => selected.has(name) && (!it.isClosed || isClosed(unit, record))),
     ),

@@ -1,14 +1,13 @@
 // Which clusters get the newest revision now: a function of the rollout so far, the reports and the time.
 import type { ClusterConfig } from '../../model/cluster.js';
 import type { Declarations } from '../../model/declarations.js';
-import { isFailure } from '../../model/notices.js';
-import type { DeliveryReport, Revision, Rollout, SourceState, UnitRecord } from '../../model/records.js';
+import type { Revision, Rollout, UnitRecord } from '../../model/records.js';
 import { selects } from '../../model/selector.js';
 import type { UnitSpec } from '../../model/unit.js';
 import { sameJson } from '../../state/digest.js';
 import { clustersOf } from '../placement.js';
 import { isWithdrawn, releasedTo } from '../revisions.js';
-import { isComplete } from '../status/unit.js';
+import { awaitsSource, isFailing, judgeWave, withClock } from './gate.js';
 import { isCertain } from './observe.js';
 import { fullRound } from './rounds.js';
 
@@ -94,44 +93,6 @@ function release(record: UnitRecord, waves: readonly Wave[], now: number): UnitR
 const bringsValue = ([newest, ...older]: UnitRecord['revisions']): boolean =>
   older.length === 0 || older.some((it) => !it.hasContent || !sameJson(it.sources, newest.sources));
 
-const isFailing = ({ refused, problems }: SourceState): boolean =>
-  refused !== undefined || problems.some(isFailure);
-
-type Verdict =
-  | { readonly kind: 'pass' | 'halt' | 'soak' | 'recheck' }
-  | { readonly kind: 'wait'; readonly until?: number };
-
-/** A report's `restarting` may be a guess, made when the workloads could not be listed or a copy was missing. */
-const hasSeenWorkloads = ({ stale, awaitedConsumers = [] }: DeliveryReport): boolean =>
-  Boolean(stale) || awaitedConsumers.some(({ state }) => state === 'restarting');
-
-/** Earlier waves are judged again too: a canary that fails late should still stop production. */
-function judge(record: UnitRecord, waves: readonly Wave[], now: number): Verdict {
-  const { wave, startedAt, soakUntil, recheckRound } = record.rollout;
-  const [newest] = record.revisions;
-  if (soakUntil !== undefined && recheckRound === undefined)
-    return now < soakUntil ? { kind: 'wait', until: soakUntil } : { kind: 'recheck' };
-  const reports = clustersIn(waves.slice(0, wave + 1)).map((cluster) => {
-    const report = cluster.paused ? undefined : record.reports[cluster.name];
-    return report?.revision === newest.sequence && report.round >= (recheckRound ?? 0) ? report : undefined;
-  });
-  const unhealthy = reports.filter(
-    (report) => !(report && isComplete(report) && /* guard: healthy-wave */ report.restarting === 0),
-  );
-  if (unhealthy.length === 0)
-    return { kind: /* guard: soak */ soakUntil === undefined && waves[wave]?.soakMs ? 'soak' : 'pass' };
-  // A cluster that cannot read the value has yet to try it. Its timeout starts once it can.
-  if (unhealthy.every((it) => it?.isSourceUnread && !hasSeenWorkloads(it))) return { kind: 'wait' };
-  // Workloads that were available and no longer are may flap, so waiting for them would prove nothing.
-  const hasRelapsed =
-    soakUntil !== undefined &&
-    reports.some(
-      (it) => it && isComplete(it) && it.restarting > 0 && !it.isRestartDue && hasSeenWorkloads(it),
-    );
-  const until = Math.max(recheckRound ?? 0, startedAt) + newest.spec.timeoutMs;
-  return hasRelapsed || now >= until ? { kind: 'halt' } : { kind: 'wait', until };
-}
-
 export function advanceRollout(
   before: UnitRecord,
   waves: readonly Wave[],
@@ -147,18 +108,21 @@ export function advanceRollout(
       times: [],
     };
   }
+  const reached = clustersIn(waves.slice(0, released.rollout.wave + 1));
+  const isStopped = awaitsSource(released, reached);
+  const timed = withClock(released.rollout, isStopped, now);
   // Do not advance with nothing to deliver, or with a failing source. Each has its own alarm, so neither is a stall.
-  if (hasNothingToDeliver(newest) || (bringsValue(revisions) && isFailing(source)))
-    return { record: { ...released, rollout: { ...released.rollout, heldSince: undefined } }, times: [] };
+  if (hasNothingToDeliver(newest) || isStopped || (bringsValue(revisions) && isFailing(source)))
+    return { record: { ...released, rollout: { ...timed, heldSince: undefined } }, times: [] };
 
-  const { heldSince = now, watchedSince = heldSince } = released.rollout;
+  const { heldSince = now, watchedSince = heldSince } = timed;
   const explainedMs = newest.spec.waves.reduce(
     (total, { soakMs }) => total + soakMs + newest.spec.timeoutMs,
     0,
   );
   const stallsAt = heldSince + EXPLAINED_ROLLOUTS * explainedMs;
   const rollout: Rollout = {
-    ...released.rollout,
+    ...timed,
     heldSince,
     watchedSince,
     stalled: now >= stallsAt || undefined,
@@ -170,14 +134,15 @@ export function advanceRollout(
 
   const next = (changes: Partial<UnitRecord>): ReturnType<typeof advanceRollout> =>
     advanceRollout({ ...record, ...changes }, waves, now);
-  const verdict = judge(record, waves, now);
+  const soakMs = waves[rollout.wave]?.soakMs ?? 0;
+  const verdict = judgeWave(record, reached, soakMs, now);
   switch (verdict.kind) {
     case 'wait':
-      return { record, times: times.concat(verdict.until ?? []) };
+      return { record, times: [...times, verdict.until] };
     case 'halt':
       return next({ rollout: { ...rollout, halted: true } });
     case 'soak':
-      return next({ rollout: { ...rollout, soakUntil: now + (waves[rollout.wave]?.soakMs ?? 0) } });
+      return next({ rollout: { ...rollout, soakUntil: now + soakMs } });
     case 'recheck': {
       const rounds = fullRound(record.rounds, now);
       return next({ rounds, rollout: { ...rollout, recheckRound: rounds.full } });

@@ -1,0 +1,70 @@
+// Whether the present wave passes, waits or halts. `clusters` are its own and those of the earlier waves, since a canary
+// that fails late should still stop production.
+import type { ClusterConfig } from '../../model/cluster.js';
+import { isFailure } from '../../model/notices.js';
+import type { DeliveryReport, Rollout, SourceState, UnitRecord } from '../../model/records.js';
+import { isSourceGone, isWithdrawn } from '../revisions.js';
+import { isComplete } from '../status/unit.js';
+
+type Verdict =
+  { readonly kind: 'pass' | 'halt' | 'soak' | 'recheck' } | { readonly kind: 'wait'; readonly until: number };
+
+export const isFailing = ({ refused, problems }: SourceState): boolean =>
+  refused !== undefined || problems.some(isFailure);
+
+/** A report's `restarting` may be a guess, made when the workloads could not be listed or a copy was missing. */
+const hasSeenWorkloads = ({ stale, awaitedConsumers = [] }: DeliveryReport): boolean =>
+  Boolean(stale) || awaitedConsumers.some(({ state }) => state === 'restarting');
+
+/** An entry for each cluster that is not known to be healthy: its report on the newest revision, if it has one. */
+function unhealthyReports(
+  { rollout: { recheckRound = 0 }, revisions: [newest], reports }: UnitRecord,
+  clusters: readonly ClusterConfig[],
+): (DeliveryReport | undefined)[] {
+  return clusters
+    .map(({ name, paused }) => (paused ? undefined : reports[name]))
+    .map((it) => (it?.revision === newest.sequence && it.round >= recheckRound ? it : undefined))
+    .filter((it) => !(it && isComplete(it) && /* guard: healthy-wave */ it.restarting === 0));
+}
+
+const hasTriedValue = (report: DeliveryReport | undefined): boolean =>
+  report !== undefined && (isComplete(report) || (report.current > 0 && hasSeenWorkloads(report)));
+
+/** Whether the wave waits only for clusters that cannot try the value, because the source does not give it. */
+export function awaitsSource(record: UnitRecord, clusters: readonly ClusterConfig[]): boolean {
+  const unhealthy = unhealthyReports(record, clusters);
+  const isSourceOut = !isWithdrawn(record.revisions[0]) && (isFailing(record.source) || isSourceGone(record));
+  return (
+    unhealthy.length > 0 && unhealthy.every((it) => (isSourceOut || it?.isSourceUnread) && !hasTriedValue(it))
+  );
+}
+
+const timedFrom = ({ startedAt, recheckRound = 0 }: Rollout): number => Math.max(startedAt, recheckRound);
+
+/** Stops or resumes the timeout. If it began again instead, a source that fails now and then would prevent a halt. */
+export function withClock(rollout: Rollout, isStopped: boolean, now: number): Rollout {
+  const { stoppedAt } = rollout;
+  if (isStopped) return { ...rollout, stoppedAt: stoppedAt ?? now };
+  if (stoppedAt === undefined) return rollout;
+  return { ...rollout, startedAt: Math.min(now, timedFrom(rollout) + now - stoppedAt), stoppedAt: undefined };
+}
+
+export function judgeWave(
+  record: UnitRecord,
+  clusters: readonly ClusterConfig[],
+  soakMs: number,
+  now: number,
+): Verdict {
+  const { soakUntil, recheckRound } = record.rollout;
+  if (soakUntil !== undefined && recheckRound === undefined)
+    return now < soakUntil ? { kind: 'wait', until: soakUntil } : { kind: 'recheck' };
+  const unhealthy = unhealthyReports(record, clusters);
+  if (unhealthy.length === 0)
+    return { kind: /* guard: soak */ soakUntil === undefined && soakMs > 0 ? 'soak' : 'pass' };
+  // Workloads that were available and no longer are may flap, so waiting for them would prove nothing.
+  const hasRelapsed =
+    soakUntil !== undefined &&
+    unhealthy.some((it) => it && isComplete(it) && !it.isRestartDue && hasSeenWorkloads(it));
+  const until = timedFrom(record.rollout) + record.revisions[0].spec.timeoutMs;
+  return hasRelapsed || now >= until ? { kind: 'halt' } : { kind: 'wait', until };
+}

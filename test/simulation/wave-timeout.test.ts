@@ -1,0 +1,131 @@
+// A wave's timeout stands still while the source does not give its value, and runs on otherwise.
+import { expect, test } from 'vitest';
+import { DB, GOOD } from './db-fleet.js';
+import { configOf, Fleet } from './fleet.js';
+
+const MINUTE_MS = 60_000;
+const NEXT = { password: 'next' };
+
+/** At rest, with a workload in the canary `hub`. The soak and the timeout are ten minutes each. */
+async function atRest({ isSourceInHub = false, canaries = ['hub'] } = {}) {
+  const fleet = new Fleet();
+  const clusters = [...canaries, 'prod'].map((name) => ({ name, eks: { name } }));
+  for (const { name } of clusters) fleet.cluster(name).putNamespace('app');
+  const [hub, prod] = [fleet.cluster('hub'), fleet.cluster('prod')];
+  hub.putNamespace('sources');
+  const put = (data) =>
+    isSourceInHub ? hub.putSecret('sources/db', { data }) : fleet.secretsManager.put('db', data);
+  const from = isSourceInHub ? { kubernetes: { cluster: 'hub', namespace: 'sources', name: 'db' } } : DB.from;
+  const rollout = { waves: [{ clusters: canaries, soak: '10m' }] };
+  const deploy = (edit = {}) =>
+    fleet.deploy({ ...configOf({ ...DB, from, restart: true, rollout, ...edit }), clusters });
+  put(GOOD);
+  await deploy();
+  await fleet.settle(30 * MINUTE_MS);
+  hub.addWorkload('app/web', ['db']);
+  await fleet.advance(MINUTE_MS);
+  const codes = async () => [...new Set((await fleet.status()).problems.map(({ code }) => code))];
+  return {
+    fleet,
+    hub,
+    put,
+    deploy,
+    codes,
+    /** The canary is out of reach while the change is accepted, and by then the source has gone wrong. */
+    changeThen: async <T>(change: () => unknown, goWrong: () => T) => {
+      const reach = fleet.inject({ cluster: 'hub' });
+      await change();
+      await fleet.advance(5000);
+      const result = goWrong();
+      reach();
+      return result;
+    },
+    ending: async () => {
+      await fleet.settle(60 * MINUTE_MS);
+      return [await codes(), prod.read('app/db')];
+    },
+  };
+}
+
+test.each([
+  ['a new value', ['describe', 'getValue']],
+  ['a new value', ['getValue']],
+  ['an edit', ['describe', 'getValue']],
+])('the wave of %s neither halts nor stalls while the source refuses %j', async (change, methods) => {
+  const { fleet, put, deploy, codes, changeThen, ending } = await atRest();
+  const mends = await changeThen(
+    () => (change === 'an edit' ? deploy({ secret: { template: NEXT } }) : put(NEXT)),
+    () => methods.map((method) => fleet.inject({ method })),
+  );
+  await fleet.advance(45 * MINUTE_MS);
+  expect(await codes()).toEqual(['SourceUnavailable']);
+  for (const mend of mends) mend();
+  expect(await ending()).toEqual([[], NEXT]);
+});
+
+test('a canary that is down from the last value does not halt the next, which it cannot read yet', async () => {
+  const { fleet, hub, put, changeThen, ending } = await atRest();
+  hub.setPodsStart(false);
+  put({ password: 'bad' });
+  await fleet.advance(2 * MINUTE_MS);
+  const mend = await changeThen(
+    () => put(NEXT),
+    () => fleet.inject({ method: 'getValue' }),
+  );
+  await fleet.advance(20 * MINUTE_MS);
+  mend();
+  hub.setPodsStart(true);
+  expect(await ending()).toEqual([[], NEXT]);
+});
+
+test('a source that is deleted before the canary reads it rolls out once it is restored', async () => {
+  const { fleet, put, changeThen, ending } = await atRest();
+  await changeThen(
+    () => put(NEXT),
+    () => fleet.secretsManager.scheduleDeletion('db'),
+  );
+  await fleet.advance(20 * MINUTE_MS);
+  fleet.secretsManager.restore('db');
+  expect(await ending()).toEqual([[], NEXT]);
+});
+
+test('an outage of a cluster that is both source and canary halts nothing', async () => {
+  const { fleet, put, ending } = await atRest({ isSourceInHub: true });
+  let isOut = false;
+  const mend = fleet.inject(({ cluster, by }) => cluster === 'hub' && (isOut ||= by.job?.kind === 'deliver'));
+  put(NEXT);
+  await fleet.advance(20 * MINUTE_MS);
+  mend();
+  expect(await ending()).toEqual([[], NEXT]);
+});
+
+test.each(['describe', 'getValue'])(
+  'a canary that stays down halts its wave, though %s fails now and then',
+  async (method) => {
+    const { fleet, hub, put, ending } = await atRest();
+    hub.setPodsStart(false);
+    put(NEXT);
+    for (let step = 1; step <= 180; step += 1) {
+      await fleet.advance(10_000);
+      if (step % 24 > 0) continue;
+      // A `wait` has the source observed, and a new namespace has its value read.
+      fleet.inject({ method }, { kind: 'fail' }, 2);
+      if (method === 'describe') await fleet.startWait({})();
+      else hub.putNamespace(`app-${step}`);
+    }
+    hub.setPodsStart(true);
+    expect(await ending()).toEqual([['Halted'], GOOD]);
+  },
+);
+
+test('a canary that stays down halts on time, though another cluster of its wave reads the value only at times', async () => {
+  const { fleet, hub, put, codes } = await atRest({ canaries: ['hub', 'edge'] });
+  fleet.inject({ cluster: 'edge', method: 'updateSecret' }, { kind: 'fail', code: 'AdmissionDenied' });
+  hub.setPodsStart(false);
+  put(NEXT);
+  await fleet.advance(MINUTE_MS);
+  let reads = 0;
+  fleet.inject(({ method, by }) => method === 'getValue' && by.job?.cluster === 'edge' && reads++ % 2 === 0);
+  await fleet.advance(10 * MINUTE_MS);
+  expect(await codes()).toContain('Halted');
+});
