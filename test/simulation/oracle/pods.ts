@@ -27,6 +27,8 @@ export function differFor(
 interface DataWrite {
   readonly at: number;
   readonly secret: LiveSecret;
+  /** Whether it made the first copy of its replication in that place. */
+  readonly isFirstCopy: boolean;
 }
 
 const ORIGIN = 'secretcast.dev/origin';
@@ -52,11 +54,11 @@ export class PodWatcher implements Watcher {
     const place = `${name}/${keyOf(after)}`;
     const isNewData = !sameData(before?.data, after.data);
     const mark = (secret: LiveSecret | undefined) => secret?.annotations['secretcast.dev/changes'];
+    const earlier = this.#writes.get(place) ?? [];
+    const isFirstCopy =
+      !before && earlier.every(({ secret }) => holderOf(name, secret) !== holderOf(name, after));
     if (call && isNewData)
-      this.#writes.set(place, [
-        ...(this.#writes.get(place) ?? []),
-        { at: this.world.clock.now, secret: after },
-      ]);
+      this.#writes.set(place, [...earlier, { at: this.world.clock.now, secret: after, isFirstCopy }]);
     const isReleased = call && !holderOf(name, after);
     if (isReleased || (!call && (isNewData || mark(before) !== mark(after))))
       this.#tamperedAt.set(place, Number(after.resourceVersion));
@@ -114,7 +116,8 @@ export class PodWatcher implements Watcher {
     if (index < 0 || holderOf(cluster, writes[index]!.secret) !== replication.name) return undefined;
     // A repair brings no new value, and may come after the claim was made.
     while (index > 0 && sameData(writes[index - 1]!.secret.data, writes[index]!.secret.data)) index -= 1;
-    const changedAt = Number(writes[index]!.secret.resourceVersion);
+    const first = writes[index]!;
+    const changedAt = Number(first.secret.resourceVersion);
     // The marks are the only record of a change, so an edit that replaces them can hide one.
     const tamperedAt = this.#tamperedAt.get(`${cluster}/${key}`) ?? 0;
     if (tamperedAt > changedAt) return undefined;
@@ -124,6 +127,12 @@ export class PodWatcher implements Watcher {
       stripped !== undefined &&
       changedAt < Number(stripped.resourceVersion) &&
       writes.slice(index).some(({ secret }) => !differFor(use, stripped.data, secret.data));
+    // It read a Secret that went in the second in which the copy came, so it looks like one that waited for the copy.
+    const seemsToHaveWaited = ({
+      isOptional,
+      startedAt = 0,
+    }: Omit<ModelPod['uses'][number], 'loaded'>): boolean =>
+      !isOptional && first.isFirstCopy && startedAt >= first.secret.createdAt;
     const { apps } = this.world.cluster(cluster);
     const reloads = ({ namespace, owner, annotations }: ModelPod): boolean =>
       RELOADS in { ...annotations, ...apps.workloads.get(`${namespace}/${owner.name}`)?.annotations };
@@ -137,6 +146,7 @@ export class PodWatcher implements Watcher {
             loaded.revision < changedAt &&
             loaded.revision > tamperedAt &&
             !isHidden(use) &&
+            !seemsToHaveWaited(use) &&
             writes.slice(index).every(({ secret }) => differFor(use, loaded.data, secret.data)),
         ),
       );
