@@ -51,6 +51,33 @@ test('a canary that is down after its soak halts the rollout, though its restart
   expect(prod.read('app/db')).toEqual(GOOD);
 });
 
+test('a canary that is down after its soak halts the rollout, though another copy cannot be written', async () => {
+  const { fleet, hub, prod, codes, setCanary } = await soaking();
+  const mend = fleet.inject({ cluster: 'hub', method: 'createSecret' });
+  hub.putNamespace('app-new');
+  setCanary(false);
+  await fleet.advance(11 * MINUTE_MS);
+  mend();
+  setCanary(true);
+  await fleet.settle(30 * MINUTE_MS);
+  expect([await codes(), prod.read('app/db')]).toEqual([['Halted'], GOOD]);
+});
+
+test.each(['getValue', 'createSecret'])(
+  'a healthy canary passes once it has a copy that %s kept from it after its soak',
+  async (method) => {
+    const { fleet, hub, prod, codes } = await soaking();
+    const mend = fleet.inject({ method });
+    hub.putNamespace('app-new');
+    hub.addWorkload('app-new/web', ['db']);
+    await fleet.advance(10 * MINUTE_MS);
+    expect(prod.read('app/db')).toEqual(GOOD);
+    mend();
+    await fleet.settle(30 * MINUTE_MS);
+    expect([await codes(), prod.read('app/db')]).toEqual([[], BAD]);
+  },
+);
+
 test('no wave opens while a rollback cannot be read', async () => {
   const { fleet, hub, prod, secrets } = await soaking();
   const mend = fleet.inject({ method: 'describe' });

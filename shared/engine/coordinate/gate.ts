@@ -64,7 +64,7 @@ export function judgeWave(
   // Workloads that were available and no longer are may flap, so waiting for them would prove nothing.
   const hasRelapsed =
     soakUntil !== undefined &&
-    unhealthy.some((it) => it && isComplete(it) && !it.isRestartDue && hasSeenWorkloads(it));
+    unhealthy.some((it) => it && hasTriedValue(it) && !it.isRestartDue && hasSeenWorkloads(it));
   const until = timedFrom(record.rollout) + record.revisions[0].spec.timeoutMs;
   return hasRelapsed || now >= until ? { kind: 'halt' } : { kind: 'wait', until };
 }
