@@ -3,7 +3,7 @@ import type { SecretsManagerSource } from '../shared/sources/secrets-manager/kin
 import { webhookTokenSecretName } from '../shared/model/installation.js';
 import type { AwsPlace, Reach } from '../shared/model/place.js';
 import { patternGlob } from '../shared/sources/secrets-manager/names.js';
-import type { Needs } from './needs.js';
+import type { Needs, Reads } from './needs.js';
 import { parameterStatements } from './parameter-grants.js';
 import { refusal } from './refusal.js';
 import type { SecretFacts } from './secret-constructs.js';
@@ -183,19 +183,21 @@ function compactStatements(here: Regional): Statement[] {
   ];
 }
 
-/** Names each source in every grant. */
-export const exactGrants = (scope: GrantScope, needs: Needs): Statement[] => [
-  ...clusterStatements(scope, needs),
-  ...byRegion(scope, needs).flatMap(exactStatements),
-  ...parameterStatements(scope, needs, true),
-];
+type Granter = (scope: GrantScope, needs: Needs, isExact: boolean) => Statement[];
+
+/** A new service does not compile until it has statements here. */
+const GRANTERS: Record<keyof Reads, Granter> = {
+  secrets: (scope, needs, isExact) =>
+    byRegion(scope, needs).flatMap(isExact ? exactStatements : compactStatements),
+  parameters: parameterStatements,
+};
 
 /**
- * A fraction of the size, and allows the same values to be read: KMS is reached only through a read that
- * Secrets Manager allowed. The price is that the metadata of every secret in the region may be read.
+ * Exact grants name each source in every statement. The others are a fraction of the size, and allow the same values
+ * to be read: KMS is reached only through a read that the service allowed. The price is that the metadata of every
+ * secret in the region may be read.
  */
-export const compactGrants = (scope: GrantScope, needs: Needs): Statement[] => [
+export const grantsFor: Granter = (scope, needs, isExact) => [
   ...clusterStatements(scope, needs),
-  ...byRegion(scope, needs).flatMap(compactStatements),
-  ...parameterStatements(scope, needs, false),
+  ...Object.values(GRANTERS).flatMap((grant) => grant(scope, needs, isExact)),
 ];

@@ -11,10 +11,14 @@ import { sourcesOf } from '../shared/config/replication.js';
 import { allVariants } from '../shared/config/variants.js';
 import { type GrantedGlobs, grantedGlobs } from '../shared/generators/tenants/grants.js';
 
-/** Of one role, in its own account. */
-export interface Needs {
+/** What a role reads, with a field for each AWS service. */
+export interface Reads {
   readonly secrets: readonly SecretsManagerSource[];
   readonly parameters: readonly ParameterStoreSource[];
+}
+
+/** Of one role, in its own account. */
+export interface Needs extends Reads {
   /** Tenants name single secrets, so their globs need no right to list. */
   readonly tenants: readonly GrantedGlobs[];
   readonly clusters: readonly EksCluster[];
@@ -61,10 +65,8 @@ export const reaches = (config: Config): Reach[] => [
 
 const isDirect = ({ roleArn }: Reach): boolean => roleArn === undefined;
 
-type Reads = Partial<Pick<Needs, 'secrets' | 'parameters'>>;
-
 /** What the worker reads with its own role. A new kind of source does not compile until it is listed here. */
-const readsByKind = (config: Config): Record<KindName, Reads> => ({
+const readsByKind = (config: Config): Record<KindName, Partial<Reads>> => ({
   secretsManager: { secrets: specsOf(config, 'secretsManager').filter(isDirect) },
   // The cluster's manifests grant these.
   kubernetes: {},

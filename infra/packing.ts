@@ -1,5 +1,5 @@
 // Spreads a role's grants over as many policies as IAM's size limits call for. It loads no CDK.
-import { compactGrants, exactGrants, type GrantScope, type Statement } from './grants.js';
+import { type GrantScope, grantsFor, type Statement } from './grants.js';
 import type { Needs } from './needs.js';
 
 export const MANAGED_POLICY_CHARS = 6144;
@@ -43,6 +43,6 @@ function pack({ deployedLength }: GrantScope, statements: readonly Statement[]):
 
 /** The exact grants if they fit the quota of managed policies. Otherwise the compact ones, which may not fit either. */
 export function packedGrants(scope: GrantScope, needs: Needs, quota: number): Statement[][] {
-  const exact = pack(scope, exactGrants(scope, needs));
-  return exact.length - 1 <= quota ? exact : pack(scope, compactGrants(scope, needs));
+  const exact = pack(scope, grantsFor(scope, needs, true));
+  return exact.length - 1 <= quota ? exact : pack(scope, grantsFor(scope, needs, false));
 }
