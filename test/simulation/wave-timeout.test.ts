@@ -129,3 +129,52 @@ test('a canary that stays down halts on time, though another cluster of its wave
   await fleet.advance(10 * MINUTE_MS);
   expect(await codes()).toContain('Halted');
 });
+
+/** Each makes the source go wrong after `NEXT` was put, and returns what mends it. */
+const SOURCE_FAULTS = {
+  unreadable: async (fleet: Fleet) => {
+    const mend = fleet.inject({ method: 'describe' });
+    await fleet.startWait({})();
+    return mend;
+  },
+  held: async (fleet: Fleet) => {
+    fleet.secretsManager.put('db', {});
+    return () => fleet.secretsManager.rollBack('db');
+  },
+};
+
+test.each(['unreadable', 'held'] as const)(
+  'a canary that stays down halts on time while the source is %s',
+  async (fault) => {
+    const { fleet, hub, put, codes, ending } = await atRest();
+    hub.setPodsStart(false);
+    put(NEXT);
+    await fleet.advance(MINUTE_MS);
+    const mend = await SOURCE_FAULTS[fault](fleet);
+    await fleet.advance(10 * MINUTE_MS);
+    expect(await codes()).toContain('Halted');
+    hub.setPodsStart(true);
+    await fleet.advance(10 * MINUTE_MS);
+    mend();
+    expect(await ending()).toEqual([['Halted'], GOOD]);
+  },
+);
+
+test.each(['unreadable', 'held'] as const)(
+  'a canary that comes up in time does not halt, however long the source is %s',
+  async (fault) => {
+    const { fleet, hub, put, ending } = await atRest();
+    hub.setPodsStart(false);
+    put(NEXT);
+    await fleet.advance(MINUTE_MS);
+    const mend = await SOURCE_FAULTS[fault](fleet);
+    await fleet.advance(MINUTE_MS);
+    hub.setPodsStart(true);
+    await fleet.advance(30 * MINUTE_MS);
+    // A `wait` has the workloads checked again, and until then they do not count as healthy.
+    await fleet.startWait({})();
+    await fleet.advance(MINUTE_MS);
+    mend();
+    expect(await ending()).toEqual([[], NEXT]);
+  },
+);

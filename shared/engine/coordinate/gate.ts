@@ -30,6 +30,10 @@ function unhealthyReports(
 const hasTriedValue = (report: DeliveryReport | undefined): boolean =>
   report !== undefined && (isComplete(report) || (report.current > 0 && hasSeenWorkloads(report)));
 
+/** Whether the wave waits for a cluster that has the value, and is not healthy with it. */
+export const awaitsHealth = (record: UnitRecord, clusters: readonly ClusterConfig[]): boolean =>
+  unhealthyReports(record, clusters).some(hasTriedValue);
+
 /** Whether the wave waits only for clusters that cannot try the value, because the source does not give it. */
 export function awaitsSource(record: UnitRecord, clusters: readonly ClusterConfig[]): boolean {
   const unhealthy = unhealthyReports(record, clusters);

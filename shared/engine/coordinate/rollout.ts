@@ -7,7 +7,7 @@ import type { UnitSpec } from '../../model/unit.js';
 import { sameJson } from '../../state/digest.js';
 import { clustersOf } from '../placement.js';
 import { isWithdrawn, releasedTo } from '../revisions.js';
-import { awaitsSource, isFailing, judgeWave, withClock } from './gate.js';
+import { awaitsHealth, awaitsSource, isFailing, judgeWave, withClock } from './gate.js';
 import { isCertain } from './observe.js';
 import { fullRound } from './rounds.js';
 
@@ -93,6 +93,14 @@ function release(record: UnitRecord, waves: readonly Wave[], now: number): UnitR
 const bringsValue = ([newest, ...older]: UnitRecord['revisions']): boolean =>
   older.length === 0 || older.some((it) => !it.hasContent || !sameJson(it.sources, newest.sources));
 
+function checkStall(before: Rollout, spec: UnitSpec, now: number): { rollout: Rollout; times: number[] } {
+  const { heldSince = now, watchedSince = heldSince } = before;
+  const explainedMs = spec.waves.reduce((total, { soakMs }) => total + soakMs + spec.timeoutMs, 0);
+  const stallsAt = heldSince + EXPLAINED_ROLLOUTS * explainedMs;
+  const rollout = { ...before, heldSince, watchedSince, stalled: now >= stallsAt || undefined };
+  return { rollout, times: rollout.stalled || rollout.halted ? [] : [stallsAt] };
+}
+
 export function advanceRollout(
   before: UnitRecord,
   waves: readonly Wave[],
@@ -109,28 +117,19 @@ export function advanceRollout(
     };
   }
   const reached = clustersIn(waves.slice(0, released.rollout.wave + 1));
-  const isStopped = awaitsSource(released, reached);
-  const timed = withClock(released.rollout, isStopped, now);
-  // Do not advance with nothing to deliver, or with a failing source. Each has its own alarm, so neither is a stall.
-  if (hasNothingToDeliver(newest) || isStopped || (bringsValue(revisions) && isFailing(source)))
-    return { record: { ...released, rollout: { ...timed, heldSince: undefined } }, times: [] };
-
-  const { heldSince = now, watchedSince = heldSince } = timed;
-  const explainedMs = newest.spec.waves.reduce(
-    (total, { soakMs }) => total + soakMs + newest.spec.timeoutMs,
-    0,
-  );
-  const stallsAt = heldSince + EXPLAINED_ROLLOUTS * explainedMs;
-  const rollout: Rollout = {
-    ...timed,
-    heldSince,
-    watchedSince,
-    stalled: now >= stallsAt || undefined,
-  };
-  const record = { ...released, rollout };
-  const times = rollout.stalled || rollout.halted ? [] : [stallsAt];
+  const lacksValue = awaitsSource(released, reached);
   // A change that is unread, undecided or refused may be a rollback of the very value that the next wave would get.
-  if (rollout.halted || (bringsValue(revisions) && !isCertain(source))) return { record, times };
+  // So the wave cannot pass, but a cluster that is unhealthy with the value can still halt it.
+  const isStopped =
+    lacksValue || (bringsValue(revisions) && !isCertain(source) && !awaitsHealth(released, reached));
+  const timed = withClock(released.rollout, isStopped, now);
+  // Having nothing to deliver, or a failing source, raises its own alarm, so neither is a stall.
+  const { rollout, times } =
+    hasNothingToDeliver(newest) || lacksValue || (bringsValue(revisions) && isFailing(source))
+      ? { rollout: { ...timed, heldSince: undefined }, times: [] }
+      : checkStall(timed, newest.spec, now);
+  const record = { ...released, rollout };
+  if (rollout.halted || isStopped || hasNothingToDeliver(newest)) return { record, times };
 
   const next = (changes: Partial<UnitRecord>): ReturnType<typeof advanceRollout> =>
     advanceRollout({ ...record, ...changes }, waves, now);
