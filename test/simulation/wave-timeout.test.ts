@@ -17,8 +17,11 @@ async function atRest({ isSourceInHub = false, canaries = ['hub'] } = {}) {
     isSourceInHub ? hub.putSecret('sources/db', { data }) : fleet.secretsManager.put('db', data);
   const from = isSourceInHub ? { kubernetes: { cluster: 'hub', namespace: 'sources', name: 'db' } } : DB.from;
   const rollout = { waves: [{ clusters: canaries, soak: '10m' }] };
-  const deploy = (edit = {}) =>
-    fleet.deploy({ ...configOf({ ...DB, from, restart: true, rollout, ...edit }), clusters });
+  const deploy = (edit = {}, hubEdit = {}) =>
+    fleet.deploy({
+      ...configOf({ ...DB, from, restart: true, rollout, ...edit }),
+      clusters: clusters.map((it) => (it.name === 'hub' ? { ...it, ...hubEdit } : it)),
+    });
   put(GOOD);
   await deploy();
   await fleet.settle(30 * MINUTE_MS);
@@ -178,3 +181,30 @@ test.each(['unreadable', 'held'] as const)(
     expect(await ending()).toEqual([[], NEXT]);
   },
 );
+
+test.each([
+  ['replication', [{ paused: true }]],
+  ['canary', [{}, { paused: true }]],
+])('the timeout begins again when the %s is resumed', async (_what, pause) => {
+  const { fleet, hub, put, deploy, codes } = await atRest();
+  hub.setPodsStart(false);
+  put(NEXT);
+  await fleet.advance(6 * MINUTE_MS);
+  await deploy(...pause);
+  await fleet.advance(6 * MINUTE_MS);
+  await deploy();
+  await fleet.advance(9 * MINUTE_MS);
+  expect(await codes()).not.toContain('Halted');
+  await fleet.advance(2 * MINUTE_MS);
+  expect(await codes()).toContain('Halted');
+});
+
+test('a canary that stays paused halts its wave', async () => {
+  const { fleet, put, deploy, ending } = await atRest();
+  put(NEXT);
+  await fleet.advance(2 * MINUTE_MS);
+  await deploy({}, { paused: true });
+  await fleet.advance(30 * MINUTE_MS);
+  await deploy();
+  expect(await ending()).toEqual([['Halted'], GOOD]);
+});
