@@ -9,6 +9,7 @@ import type { Config } from '../shared/config/schema.js';
 import { clusterManifests } from '../shared/manifests/cluster.js';
 import { EVENT_SOURCE, type SecretcastEvent } from '../shared/model/events.js';
 import { jobQueueName, tableName } from '../shared/model/installation.js';
+import { objectsIn } from '../shared/sources/kinds.js';
 import { createAlarms } from './alarms.js';
 import { createDashboard } from './dashboard.js';
 import { createDeclarations } from './declarations.js';
@@ -85,7 +86,7 @@ export class Secretcast extends Construct implements IConnectable {
     const config = this.#config();
     // The admission policy lists the names that may be adopted.
     for (const { name, to, from } of config.replications.filter(({ adopt }) => adopt)) {
-      const sourceNames = [from].flat().map(({ kubernetes }) => kubernetes?.name);
+      const sourceNames = [from].flat().map((source) => objectsIn(source)?.name);
       assertLiteral(`the names that ${name} adopts`, [to, sourceNames]);
     }
     const manifests = clusterManifests(config, cluster);

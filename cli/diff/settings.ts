@@ -4,6 +4,7 @@ import { type Config, DEFAULTS, type Replication } from '../../shared/config/sch
 import { onRemovedOf } from '../../shared/engine/copies/marks.js';
 import { type ClusterConfig, isAudited } from '../../shared/model/cluster.js';
 import type { AwsPlace } from '../../shared/model/place.js';
+import { objectsIn } from '../../shared/sources/kinds.js';
 import { sameJson } from '../../shared/state/digest.js';
 import type { Effect } from './change.js';
 
@@ -143,7 +144,7 @@ export function replicationSettings(replication: Replication): Settings {
     ...rest,
     merge: isMerged(replication),
     onRemoved: onRemovedOf(replication),
-    'secret.type': secret?.type ?? (first?.kubernetes && !second ? "the source's" : 'Opaque'),
+    'secret.type': secret?.type ?? (objectsIn(first) && !second ? "the source's" : 'Opaque'),
     rollout: rollout && { timeout: DEFAULTS.rolloutTimeout, ...rollout },
   };
 }

@@ -13,6 +13,7 @@ import type { Config, Grant, Replication, Source } from '../../shared/config/sch
 import { allVariants } from '../../shared/config/variants.js';
 import type { ClusterConfig } from '../../shared/model/cluster.js';
 import { selects } from '../../shared/model/selector.js';
+import { objectsIn } from '../../shared/sources/kinds.js';
 import { secretNameOf } from '../../shared/sources/secrets-manager/names.js';
 import { sameJson } from '../../shared/state/digest.js';
 import { type Change, type Effect, GRANT_PREFIX, mayWiden, WHOLE_CONFIG } from './change.js';
@@ -90,7 +91,7 @@ function settingCause({ clusters }: Config, { subject, description }: Change): C
       replication.to.some((it) => selects(it.clusters, cluster)) ||
       allVariants({ clusters, replications: [replication] })
         .flatMap(sourcesOf)
-        .some(({ kubernetes }) => kubernetes?.cluster === cluster.name),
+        .some((source) => objectsIn(source)?.cluster === cluster.name),
     concernsGrant: (grant) => [grant, ...(grant.to ?? [])].some((it) => selects(it.clusters, cluster)),
   };
 }

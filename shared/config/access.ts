@@ -4,7 +4,7 @@ import type { ObjectKind, resourceOf } from '../model/kubernetes.js';
 import { type AccessScope, type CopyScope, distinctScopes, widestScopes } from '../model/scope.js';
 import { type Selector, selects, spelledNames, termsOf } from '../model/selector.js';
 import { objectKindIn } from '../model/unit.js';
-import { objectKindOf } from '../sources/kubernetes/kind.js';
+import { objectsIn } from '../sources/kinds.js';
 import { fixedName, placeOf, setTermsOf, sourcesOf, storeKindOf, targetsIn } from './replication.js';
 import type { Config, Grant, Replication, Target } from './schema.js';
 import { allVariants, variablesIn } from './variants.js';
@@ -69,14 +69,15 @@ export function copyScopes(config: Config, cluster: ClusterConfig): CopyScope[] 
 /** A tenant may name any Secret of its own namespace as a source. */
 export function sourceScopes(config: Config, cluster: ClusterConfig, objectKind: ObjectKind): AccessScope[] {
   const mayRead = (replication: Replication): boolean =>
-    sourcesOf(replication).some(
-      ({ kubernetes: it }) => it && (it.cluster === cluster.name || variablesIn(it.cluster).length > 0),
-    );
+    sourcesOf(replication)
+      .map(objectsIn)
+      .some((it) => it && (it.cluster === cluster.name || variablesIn(it.cluster).length > 0));
   const ofConfig = allVariants({ ...config, replications: config.replications.filter(mayRead) })
     .flatMap(sourcesOf)
-    .flatMap(({ kubernetes: it }) =>
-      it?.cluster === cluster.name && objectKindOf(it) === objectKind
-        ? scopesFor([it.namespace], spelledNames(it.secrets ?? [it.name ?? '*']))
+    .map(objectsIn)
+    .flatMap((it) =>
+      it?.cluster === cluster.name && it.objectKind === objectKind
+        ? scopesFor([it.namespace], spelledNames(it.selector ?? [it.name ?? '*']))
         : [],
     );
   const ofTenants = (objectKind ? [] : (config.tenants ?? []))

@@ -1,7 +1,8 @@
 // What a config does with ConfigMaps in one cluster. Its rights and its audit filter follow from this.
 import type { ClusterConfig } from '../model/cluster.js';
 import { spelledNames } from '../model/selector.js';
-import type { KubernetesSource } from '../sources/kubernetes/kind.js';
+import type { SourceObjects } from '../model/source-objects.js';
+import { objectsIn } from '../sources/kinds.js';
 import { copyKindOf, fixedName, isSecretSource, sourcesOf, targetsIn } from './replication.js';
 import type { Config } from './schema.js';
 import { allVariants } from './variants.js';
@@ -15,15 +16,14 @@ export interface ConfigMapScope {
 export const writesConfigMaps = ({ replications }: Config, cluster: ClusterConfig): boolean =>
   replications.some((it) => copyKindOf(it) && targetsIn(it, cluster).length > 0);
 
-const configMapSources = (config: Config, cluster: ClusterConfig): KubernetesSource[] =>
+const configMapSources = (config: Config, cluster: ClusterConfig): SourceObjects[] =>
   allVariants({
     ...config,
     replications: config.replications.filter((it) => !sourcesOf(it).every(isSecretSource)),
   })
     .flatMap(sourcesOf)
-    .flatMap((source) =>
-      !isSecretSource(source) && source.kubernetes?.cluster === cluster.name ? source.kubernetes : [],
-    );
+    .map(objectsIn)
+    .flatMap((it) => (it?.objectKind && it.cluster === cluster.name ? it : []));
 
 function copyScopes(config: Config, cluster: ClusterConfig): ConfigMapScope[] {
   const replications = config.replications.filter((it) => copyKindOf(it));

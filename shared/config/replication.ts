@@ -4,13 +4,13 @@ import type { ObjectKind, ObjectName } from '../model/kubernetes.js';
 import { allowsName, selects } from '../model/selector.js';
 import { type TargetKind, targetKindOf } from '../model/unit.js';
 import type { SetTerms, Surroundings } from '../sources/kind.js';
-import { kindOf, kindsIn } from '../sources/kinds.js';
+import { kindOf, kindsIn, objectsIn } from '../sources/kinds.js';
 import { objectKindOf } from '../sources/kubernetes/kind.js';
 import type { Replication, Source, Target } from './schema.js';
 
 export const sourcesOf = ({ from }: Replication): Source[] => (Array.isArray(from) ? from : [from]);
 
-export const isSecretSource = ({ kubernetes }: Source): boolean => !objectKindOf(kubernetes ?? {});
+export const isSecretSource = (source: Source): boolean => !objectsIn(source)?.objectKind;
 
 /** In a valid config, all the targets of a replication have one kind. */
 export function copyKindOf(
@@ -18,7 +18,7 @@ export function copyKindOf(
   target: Target | undefined = replication.to[0],
 ): ObjectKind {
   const [first, second] = sourcesOf(replication);
-  return objectKindOf({ kind: target?.kind ?? (second ? undefined : first?.kubernetes?.kind) });
+  return objectKindOf({ kind: target?.kind ?? (second ? undefined : objectsIn(first)?.objectKind) });
 }
 
 /** In a valid config, all the targets of a replication merge, or none does. */

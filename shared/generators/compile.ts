@@ -13,8 +13,9 @@ import { ANNOTATION, LABEL } from '../model/marks.js';
 import type { Head } from '../model/records.js';
 import type { CopyScope } from '../model/scope.js';
 import type { Metadata } from '../model/target.js';
+import { isInSet } from '../model/source-objects.js';
 import type { Unit } from '../model/unit.js';
-import { kindsIn } from '../sources/kinds.js';
+import { objectsIn } from '../sources/kinds.js';
 import { type Declared, type Deployment, type Roster, setId, type Snapshot } from './deployment.js';
 import { formerSpecsOf } from './moves.js';
 import { ownershipOf, transferOf, undecidedAbout } from './ownership.js';
@@ -119,7 +120,7 @@ export function compileDeployment(head: Head, parts: Parts, previous?: Deploymen
     for (const name of new Set(unit.spec.targets.map((target) => target.name)))
       append(byCopyName, name, unit);
   const sets = all.filter(({ set }) => set);
-  const setKinds = sets.flatMap(({ set }) => kindsIn(set?.source));
+  const setObjects = sets.flatMap(({ set }) => objectsIn(set?.source) ?? []);
   // Tenants' sources are left out, or a tenant could keep any copy in its namespace from being written by naming it.
   const named = [...units.values()].filter(
     ({ replication, policy }) => !policy.sourceMayGo && !isTenantName(replication),
@@ -154,8 +155,7 @@ export function compileDeployment(head: Head, parts: Parts, previous?: Deploymen
     ownershipOf: (found) => ownershipOf(deployment, found),
     transferOf,
     undecidedAbout: (found) => sets.flatMap((declared) => undecidedAbout(deployment, declared, found)),
-    selectsAsSource: (cluster, object) =>
-      setKinds.some(({ kind, spec }) => kind.selectsObject?.(spec, cluster, object)),
+    selectsAsSource: (cluster, object) => setObjects.some((it) => isInSet(it, cluster, object)),
   };
   return deployment;
 }

@@ -4,11 +4,15 @@ import { nameInId } from '../config/replication.js';
 import type { Source } from '../config/schema.js';
 import type { ClusterConfig } from '../model/cluster.js';
 import type { BoundSource, UnitSpec } from '../model/unit.js';
-import type { KubernetesSource } from '../sources/kubernetes/kind.js';
+import { kindOf, objectsIn } from '../sources/kinds.js';
+
+function declaredIn(source: Source, cluster: string): Source {
+  const { name, kind, spec } = kindOf(source);
+  return { [name]: kind.inCluster?.movedTo(spec, cluster) ?? spec };
+}
 
 function movedTo(source: BoundSource, cluster: string): BoundSource {
-  const kubernetes = { ...(source.spec as KubernetesSource), cluster };
-  const { id, spec, location } = bindSource({ kubernetes }, source.name);
+  const { id, spec, location } = bindSource(declaredIn({ [source.kind]: source.spec }, cluster), source.name);
   return { ...source, id, spec, location };
 }
 
@@ -33,12 +37,8 @@ export function formerSpecsOf(clusters: readonly ClusterConfig[], spec: UnitSpec
 }
 
 /** Whether `id` was read from the set's namespace while its cluster had a former name. */
-export const isFormerMember = (
-  clusters: readonly ClusterConfig[],
-  { kubernetes }: Source,
-  id: string,
-): boolean =>
-  kubernetes !== undefined &&
-  (clusters.find(({ name }) => name === kubernetes.cluster)?.formerly ?? []).some(
-    (cluster) => nameInId({ kubernetes: { ...kubernetes, cluster } }, id) !== undefined,
-  );
+export function isFormerMember(clusters: readonly ClusterConfig[], source: Source, id: string): boolean {
+  const cluster = objectsIn(source)?.cluster;
+  const { formerly = [] } = clusters.find(({ name }) => name === cluster) ?? {};
+  return formerly.some((former) => nameInId(declaredIn(source, former), id) !== undefined);
+}

@@ -14,8 +14,10 @@ import { groupsOf } from '../model/groups.js';
 import { type Job, MAX_EDITS } from '../model/job.js';
 import { keyOf, type ObjectKind, ofKind, qualifiedName } from '../model/kubernetes.js';
 import { allowsName, usesLabels } from '../model/selector.js';
+import { readsIn, type SourceObjects } from '../model/source-objects.js';
 import { objectKindIn } from '../model/unit.js';
-import { kubernetesChange, type KubernetesSource } from '../sources/kubernetes/kind.js';
+import type { SourceChange } from '../sources/kind.js';
+import { objectsIn } from '../sources/kinds.js';
 import { changeJobs, latestOfEach, type Reader, readersOf } from './source-changes.js';
 
 /** For more namespaces than this in one batch, one sweep of the cluster is less work. */
@@ -51,7 +53,7 @@ interface Batch {
   readonly now: number;
 }
 
-type Readers = ReadonlyMap<string, readonly Reader<KubernetesSource>[]>;
+type Readers = ReadonlyMap<string, readonly Reader<SourceObjects>[]>;
 
 /** Cached, because a watcher calls `sourcesIn` for each event that it receives. */
 const knownReaders = new WeakMap<Deployment['replications'], Map<string, Readers>>();
@@ -61,7 +63,7 @@ export function sourcesIn(deployment: Deployment, cluster: string): Readers {
   const byCluster =
     knownReaders.get(deployment.replications) ??
     new Map(
-      groupsOf(readersOf(deployment, 'kubernetes'), ({ spec }) => spec.cluster).map((all) => [
+      groupsOf(readersOf(deployment, objectsIn), ({ spec }) => spec.cluster).map((all) => [
         all[0].spec.cluster,
         new Map(groupsOf(all, ({ spec }) => spec.namespace).map((group) => [group[0].spec.namespace, group])),
       ]),
@@ -70,17 +72,24 @@ export function sourcesIn(deployment: Deployment, cluster: string): Readers {
   return byCluster.get(cluster) ?? new Map();
 }
 
+const changeOf = (
+  cluster: string,
+  write: ClusterWrite & { kind: 'secret' },
+): SourceChange<SourceObjects> => ({
+  name: write.name,
+  changedAt: write.at,
+  hintFor: (objects) =>
+    readsIn(objects, cluster, write)
+      ? { author: write.by === undefined ? undefined : { name: write.by } }
+      : undefined,
+});
+
 function sourceJobs({ deployment, cluster, writes, now }: Batch): Job[] {
   const byNamespace = sourcesIn(deployment, cluster.name);
   return latestOfEach(
     writes.flatMap((write) =>
       write.kind === 'secret'
-        ? changeJobs(
-            deployment,
-            byNamespace.get(write.namespace) ?? [],
-            kubernetesChange(cluster.name, write, write.at),
-            now,
-          )
+        ? changeJobs(deployment, byNamespace.get(write.namespace) ?? [], changeOf(cluster.name, write), now)
         : [],
     ),
   );

@@ -4,7 +4,6 @@ import type { Source } from '../config/schema.js';
 import { activeIn, type Declared, type Deployment } from '../generators/deployment.js';
 import { type Job, unitId } from '../model/job.js';
 import type { SourceChange } from '../sources/kind.js';
-import type { KindName, Specs } from '../sources/kinds.js';
 
 export interface Reader<Spec> {
   readonly declared: Declared;
@@ -14,12 +13,15 @@ export interface Reader<Spec> {
   readonly spec: Spec;
 }
 
-/** Leaves out what is paused. */
-export const readersOf = <Name extends KindName>(deployment: Deployment, kind: Name): Reader<Specs[Name]>[] =>
+/** The readers of the sources for which `specOf` gives an answer. Leaves out what is paused. */
+export const readersOf = <Spec>(
+  deployment: Deployment,
+  specOf: (source: Source) => Spec | undefined,
+): Reader<Spec>[] =>
   activeIn(deployment).flatMap((declared) =>
     (declared.variants ?? [{ replication: declared.replication }]).flatMap(({ member, replication }) =>
       sourcesOf(replication).flatMap((source) => {
-        const spec = (source as Partial<Specs>)[kind];
+        const spec = specOf(source);
         return spec ? [{ declared, member, source, spec }] : [];
       }),
     ),

@@ -4,7 +4,6 @@ import type { Deployment } from '../generators/deployment.js';
 import { grantsIn } from '../generators/tenants/grants.js';
 import { type ObjectKind, ofKind } from '../model/kubernetes.js';
 import type { Watch, WatchEvent } from '../model/watch.js';
-import { objectKindOf } from '../sources/kubernetes/kind.js';
 import { type ClusterWrite, sourcesIn } from './cluster-writes.js';
 
 const kindOf = ({ resource }: Watch): ObjectKind => (resource === 'configmaps' ? 'ConfigMap' : undefined);
@@ -38,7 +37,7 @@ export function missedWrites(deployment: Deployment, name: string, watch: Watch,
   const sources = [...sourcesIn(deployment, name)].filter(
     ([namespace, readers]) =>
       (watch.namespace ?? namespace) === namespace &&
-      readers.some(({ spec }) => objectKindOf(spec) === objectKind),
+      readers.some(({ spec }) => spec.objectKind === objectKind),
   );
   return [
     sweep,

@@ -1,10 +1,11 @@
 import type { KnownClusters } from '../config/checks/selector.js';
 import type { Findings, Path } from '../config/finding.js';
 import type { SourceHint } from '../model/job.js';
-import type { ObjectName, SecretMetadata } from '../model/kubernetes.js';
+import type { ObjectName } from '../model/kubernetes.js';
 import type { AwsPlace, Reach } from '../model/place.js';
 import type { ClusterConfig } from '../model/cluster.js';
 import type { SourceVersion } from '../model/source.js';
+import type { SourceObjects } from '../model/source-objects.js';
 import type { BoundSource } from '../model/unit.js';
 
 /** What a kind may know of the config. */
@@ -51,6 +52,12 @@ export interface AwsService<Spec> {
   reachOf(spec: Spec): Reach;
 }
 
+export interface InCluster<Spec> {
+  objectsOf(spec: Spec): SourceObjects;
+  /** The same declaration in another cluster, for `formerly`. */
+  movedTo(spec: Spec, cluster: string): Spec;
+}
+
 /**
  * The pure half of a kind of source, so that ingest and the construct import no client.
  * A member that may be undefined is still required, so that a new kind has to answer it.
@@ -58,6 +65,8 @@ export interface AwsService<Spec> {
 export interface SourceKind<Spec> {
   /** The service in which the worker reads it, at home or through a spoke. */
   readonly aws: AwsService<Spec> | undefined;
+  /** If its secrets are objects in a cluster. RBAC, audit filters and watches follow from this. */
+  readonly inCluster: InCluster<Spec> | undefined;
   /** What messages call one such source, if its name is not meant for a copy. */
   readonly unnamedAs: string | undefined;
   /** Why its copies must not wait in a rollout, if they must not. */
@@ -84,8 +93,6 @@ export interface SourceKind<Spec> {
   placeOf(spec: Spec, name: string): Partial<ObjectName>;
   /** How a person takes the source from what it is now back to an earlier version. */
   rollBack(spec: Spec, name: string, now: SourceVersion, earlier: SourceVersion): Rollback;
-  /** For a kind whose secrets are in clusters: whether the set chooses this object. */
-  selectsObject?(spec: Spec, cluster: string, object: SecretMetadata): boolean;
 }
 
 /** What one event says may have changed. */

@@ -1,5 +1,6 @@
 // Every kind of source. One that is added to the schema's shape does not compile until it is handled here.
 import type * as z from 'zod';
+import type { SourceObjects } from '../model/source-objects.js';
 import { ecrKind, ecrSource } from './ecr/kind.js';
 import type { SourceKind } from './kind.js';
 import { kubernetesKind, kubernetesSource } from './kubernetes/kind.js';
@@ -40,6 +41,10 @@ export const kindsIn = (source: Partial<Specs> = {}): Declared[] =>
     kind: SOURCE_KINDS[name],
     spec: source[name],
   }));
+
+/** Undefined for a source that is not in a cluster. */
+export const objectsIn = (source: Partial<Specs> | undefined): SourceObjects | undefined =>
+  kindsIn(source).flatMap(({ kind, spec }) => kind.inCluster?.objectsOf(spec) ?? [])[0];
 
 /** For an entry of `from` in a valid config, which has exactly one kind. */
 export function kindOf(source: Partial<Specs>): Declared {

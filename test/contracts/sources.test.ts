@@ -14,6 +14,7 @@ import { bindSource } from '../../shared/config/compile.js';
 import { sourceId } from '../../shared/config/replication.js';
 import { GRANT_KINDS } from '../../shared/config/schema.js';
 import { createCluster } from '../../shared/kube/cluster.js';
+import { targetOf } from '../../shared/model/marks.js';
 import type { AcceptedVersion, Observation } from '../../shared/model/source.js';
 import type { BoundSource } from '../../shared/model/unit.js';
 import { sourceClient } from '../../shared/sources/clients.js';
@@ -206,6 +207,24 @@ describe.each(CASES)('a source of the kind %s', (_title, kindName, entry) => {
       expect(EVENT_READERS[kindName].trim).toBeDefined();
     },
   );
+
+  test('names objects in a cluster exactly when it is read from one', async () => {
+    const requests = vi.fn(passThrough);
+    hubProxy.interceptBy(requests);
+    const { source } = await created('placed');
+    const objects = kind.inCluster?.objectsOf(source.spec);
+    expect(objects !== undefined).toBe(requests.mock.calls.length > 0);
+    expect(source.location).toBe(objects && targetOf(objects.cluster, { ...objects, name: objects.name! }));
+  });
+
+  test.runIf(kind.inCluster)('under a former name of its cluster is the same objects there', () => {
+    const inCluster = kind.inCluster!;
+    for (const spec of [entry.one('db'), entry.set?.('team-') ?? entry.one('team-a')])
+      expect(inCluster.objectsOf(inCluster.movedTo(spec, 'old'))).toEqual({
+        ...inCluster.objectsOf(spec),
+        cluster: 'old',
+      });
+  });
 
   test('has one id, alone or in a set, which no other kind gives', () => {
     const { id } = bound('team-a');

@@ -1,5 +1,5 @@
 // Why a replication does or does not want one Secret, in the order in which the planner would rule it out.
-import { copyKindOf, mayName, readableName, setOf, sourcesOf } from '../../config/replication.js';
+import { copyKindOf, mayName, setOf, sourcesOf } from '../../config/replication.js';
 import type { Config, Replication } from '../../config/schema.js';
 import { allVariants } from '../../config/variants.js';
 import type { ClusterConfig } from '../../model/cluster.js';
@@ -7,7 +7,8 @@ import { kindNameOf, type Namespace, type ObjectName } from '../../model/kuberne
 import { targetOf } from '../../model/marks.js';
 import type { Read } from '../../model/result.js';
 import { allowsName, selects } from '../../model/selector.js';
-import { kubernetesKind } from '../../sources/kubernetes/kind.js';
+import { readsIn } from '../../model/source-objects.js';
+import { kindOf } from '../../sources/kinds.js';
 
 export interface Location {
   readonly config: Config;
@@ -25,12 +26,13 @@ export interface Interest {
 const no = (reason: string): Interest => ({ wants: false, reason });
 
 function reads(replication: Replication, { config, cluster, secret }: Location): boolean {
-  const id =
-    kubernetesKind.idPrefix({ cluster: cluster.name, namespace: secret.namespace, kind: secret.objectKind }) +
-    secret.name;
   return allVariants({ ...config, replications: [replication] })
     .flatMap(sourcesOf)
-    .some((source) => readableName(config, source, id) !== undefined);
+    .some((source) => {
+      const { kind, spec } = kindOf(source);
+      const objects = kind.inCluster?.objectsOf(spec);
+      return objects && readsIn(objects, cluster.name, secret) && kind.mayRead(spec, secret.name, config);
+    });
 }
 
 /** Whether the replication gives copies this name anywhere, or may read this Secret. */

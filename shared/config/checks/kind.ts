@@ -1,4 +1,5 @@
 // The rules for copies that are ConfigMaps, or keys in someone else's object.
+import { objectsIn } from '../../sources/kinds.js';
 import type { Findings, Path } from '../finding.js';
 import { copyKindOf, exposedKeys, isSecretSource, sourcesOf } from '../replication.js';
 import type { Replication } from '../schema.js';
@@ -15,7 +16,7 @@ function* checkExposure(path: Path, replication: Replication): Findings {
       fix: 'List here, without *, the keys that are not secret. Or make the copy a Secret.',
     };
   }
-  if (replication.secret?.copyAnnotations && sources.some((it) => it.kubernetes && isSecretSource(it))) {
+  if (replication.secret?.copyAnnotations && sources.some((it) => objectsIn(it) && isSecretSource(it))) {
     yield {
       path: [...path, 'secret', 'copyAnnotations'],
       cause: "A Secret's annotations can hold its values, so they are never carried to a ConfigMap.",

@@ -22,6 +22,7 @@ export const sourceName = (spec: EcrSource): string => repositoriesOf(spec).join
 export const ecrKind: SourceKind<EcrSource> = {
   // The worker never calls the registry. It reads the token's secret, which is at home.
   aws: undefined,
+  inCluster: undefined,
   unnamedAs: 'an ECR token',
   whyNoRollout: 'An ECR token would expire in the clusters that wait behind a soak or a halted wave.',
   check: checkEcr,

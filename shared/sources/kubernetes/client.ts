@@ -7,9 +7,10 @@ import type { Cluster, Ports } from '../../model/ports.js';
 import { ABSENT, found, type Read, type Result, unknown } from '../../model/result.js';
 import { spelledNames } from '../../model/selector.js';
 import type { Observation, SourceClient } from '../../model/source.js';
+import { isInSet } from '../../model/source-objects.js';
 import type { BoundSource } from '../../model/unit.js';
 import type { Surroundings } from '../kind.js';
-import { isInSet, kubernetesKind, type KubernetesSource, objectKindOf } from './kind.js';
+import { kubernetesKind, type KubernetesSource, objectKindOf, objectsOf } from './kind.js';
 import { traceInCluster } from './provenance.js';
 
 const LIST_CONCURRENCY = 16;
@@ -22,7 +23,7 @@ const placeOf = (spec: KubernetesSource): Omit<ObjectName, 'name'> => ({
 function observationOf(spec: KubernetesSource, secret: SecretMetadata): Result<Observation> {
   const id = kubernetesKind.idPrefix(spec) + secret.name;
   if (spec.secrets && isAnyCopy(secret)) return found({ id, gone: 'deleted', changedAt: 0 });
-  if (spec.secrets && !isInSet(spec, spec.cluster, secret))
+  if (spec.secrets && !isInSet(objectsOf(spec), spec.cluster, secret))
     return found({ id, gone: 'deselected', changedAt: 0 });
   const refuse = (cause: string, fix: string): Result<never> =>
     unknown({ code: 'SourceIsCopy', subject: id, cause: `${cause}, and a copy is never a source.`, fix });
@@ -95,7 +96,7 @@ export function kubernetesClient(
         if (failure) return failure;
         const members = lists
           .flatMap((list) => (list.kind === 'found' ? list.value : []))
-          .filter((secret) => !isAnyCopy(secret) && isInSet(set, set.cluster, secret));
+          .filter((secret) => !isAnyCopy(secret) && isInSet(objectsOf(set), set.cluster, secret));
         return found(new Map(members.map((secret) => [secret.name, observationOf(set, secret)])));
       }),
   };

@@ -3,15 +3,11 @@ import * as z from 'zod';
 import { exactlyOne } from '../../config/checks/rules.js';
 import { checkClusterName, checkSelector } from '../../config/checks/selector.js';
 import { optional, selectorOf, varying } from '../../config/field-schemas.js';
-import {
-  isValidName,
-  type ObjectKind,
-  type ObjectName,
-  type SecretMetadata,
-} from '../../model/kubernetes.js';
+import { isValidName, type ObjectKind } from '../../model/kubernetes.js';
 import { targetOf } from '../../model/marks.js';
-import { allowsName, selects, spelledNames } from '../../model/selector.js';
-import type { SourceChange, SourceKind } from '../kind.js';
+import { allowsName, spelledNames } from '../../model/selector.js';
+import type { SourceObjects } from '../../model/source-objects.js';
+import type { SourceKind } from '../kind.js';
 
 export const kindField = z.enum(['Secret', 'ConfigMap']);
 
@@ -28,8 +24,17 @@ export const kubernetesSource = z.strictObject({
 
 export type KubernetesSource = z.infer<typeof kubernetesSource>;
 
+export const objectsOf = (spec: KubernetesSource): SourceObjects => ({
+  cluster: spec.cluster,
+  objectKind: objectKindOf(spec),
+  namespace: spec.namespace,
+  name: spec.name,
+  selector: spec.secrets,
+});
+
 export const kubernetesKind: SourceKind<KubernetesSource> = {
   aws: undefined,
+  inCluster: { objectsOf, movedTo: (spec, cluster) => ({ ...spec, cluster }) },
   unnamedAs: undefined,
   whyNoRollout: undefined,
   *check(path, spec, clusters) {
@@ -53,31 +58,4 @@ export const kubernetesKind: SourceKind<KubernetesSource> = {
   rollBack: ({ cluster, namespace }, name) => ({
     advice: `Kubernetes keeps no earlier value. Apply ${namespace}/${name} in ${cluster} again as it was, from Git, a backup or whatever writes it.`,
   }),
-  selectsObject: (spec, cluster, secret) => isInSet(spec, cluster, secret),
 };
-
-export const isInSet = (set: KubernetesSource, cluster: string, secret: SecretMetadata): boolean =>
-  set.secrets !== undefined &&
-  objectKindOf(set) === secret.objectKind &&
-  set.cluster === cluster &&
-  set.namespace === secret.namespace &&
-  selects(set.secrets, secret);
-
-/** A write to an object, or without a name to any of its kind in the namespace. */
-export const kubernetesChange = (
-  cluster: string,
-  {
-    objectKind,
-    namespace,
-    name,
-    by,
-  }: Omit<ObjectName, 'name'> & { readonly name?: string; readonly by?: string },
-  changedAt: number,
-): SourceChange<KubernetesSource> => ({
-  name,
-  changedAt,
-  hintFor: (spec) =>
-    spec.cluster === cluster && spec.namespace === namespace && objectKindOf(spec) === objectKind
-      ? { author: by === undefined ? undefined : { name: by } }
-      : undefined,
-});

@@ -34,6 +34,7 @@ export const parameterStoreKind: SourceKind<ParameterStoreSource> = {
     withoutTrail: undefined,
     reachOf: (spec) => spec,
   },
+  inCluster: undefined,
   unnamedAs: 'a parameter or path',
   whyNoRollout: undefined,
   check: checkParameterStore,

@@ -38,6 +38,7 @@ export const secretsManagerKind: SourceKind<SecretsManagerSource> = {
       'creations, deletions and tags in Secrets Manager wait for the sweep, and a failed rotation goes unreported',
     reachOf: (spec) => spec,
   },
+  inCluster: undefined,
   unnamedAs: 'one Secrets Manager secret',
   whyNoRollout: undefined,
   check: checkSecretsManager,
