@@ -17,6 +17,8 @@ export interface RestartCounts {
   readonly restarting: number;
   /** Other owners that have a stale pod. It is at least 1 while pods may not be listed. */
   readonly stale?: number;
+  /** A workload was seen restarting. `restarting` alone may be a guess, after a failed list or for a missing copy. */
+  readonly hasSeenRestarting?: true;
 }
 
 export interface RestartState extends RestartCounts {

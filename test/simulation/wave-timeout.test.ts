@@ -92,7 +92,7 @@ test('a source that is deleted before the canary reads it rolls out once it is r
   expect(await ending()).toEqual([[], NEXT]);
 });
 
-test('an outage of a cluster that is both source and canary halts nothing', async () => {
+test('an outage of a cluster that is both source and canary halts nothing if it begins before the write', async () => {
   const { fleet, put, ending } = await atRest({ isSourceInHub: true });
   let isOut = false;
   const mend = fleet.inject(({ cluster, by }) => cluster === 'hub' && (isOut ||= by.job?.kind === 'deliver'));
@@ -179,6 +179,53 @@ test.each(['unreadable', 'held'] as const)(
     await fleet.advance(MINUTE_MS);
     mend();
     expect(await ending()).toEqual([[], NEXT]);
+  },
+);
+
+const setAvailable = (hub, available: boolean) =>
+  hub.workloads.set('app/web', { ...hub.workloads.get('app/web'), available });
+
+test.each(['unreadable', 'held'] as const)(
+  'a canary that is down when its soak ends halts, though the source is %s until it has recovered',
+  async (fault) => {
+    const { fleet, hub, put, ending } = await atRest();
+    put(NEXT);
+    await fleet.advance(3 * MINUTE_MS);
+    const mend = await SOURCE_FAULTS[fault](fleet);
+    await fleet.advance(2 * MINUTE_MS);
+    setAvailable(hub, false);
+    await fleet.advance(40 * MINUTE_MS);
+    setAvailable(hub, true);
+    await fleet.advance(MINUTE_MS);
+    mend();
+    expect(await ending()).toEqual([['Halted'], GOOD]);
+  },
+);
+
+test.each([
+  ['unreadable', '10m'],
+  ['unreadable', undefined],
+  ['held', '10m'],
+  ['held', undefined],
+] as const)(
+  'a canary that goes down after its last check halts once the source is no longer %s, with the soak %s',
+  async (fault, soak) => {
+    const { fleet, hub, put, deploy, ending } = await atRest();
+    await deploy({ rollout: { waves: [{ clusters: ['hub'], soak }] } });
+    await fleet.settle(30 * MINUTE_MS);
+    // Without a soak, only slow pods keep the wave open until the source goes wrong.
+    hub.setPodsStart(soak !== undefined);
+    put(NEXT);
+    await fleet.advance(3 * MINUTE_MS);
+    const mend = await SOURCE_FAULTS[fault](fleet);
+    hub.setPodsStart(true);
+    await fleet.advance(15 * MINUTE_MS);
+    await fleet.startWait({})();
+    await fleet.advance(2 * MINUTE_MS);
+    setAvailable(hub, false);
+    await fleet.advance(30 * MINUTE_MS);
+    mend();
+    expect(await ending()).toEqual([expect.arrayContaining(['Halted']), GOOD]);
   },
 );
 

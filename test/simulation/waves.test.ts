@@ -78,6 +78,39 @@ test.each(['getValue', 'createSecret'])(
   },
 );
 
+test.each(['opted out', 'a Job', 'hidden'])(
+  'a healthy canary passes though a new copy is late after its soak, and a stale consumer is %s',
+  async (consumer) => {
+    const { fleet, hub, prod, secrets, codes } = await soaking();
+    if (consumer === 'opted out')
+      hub.addWorkload('app/batch', ['db'], { annotations: { 'secretcast.dev/restart': 'false' } });
+    else if (consumer === 'a Job') hub.apps.addPod('app/batch', 'Job', ['db']);
+    else hub.apps.isDenied = true;
+    await fleet.advance(MINUTE_MS);
+    secrets.put('db', { password: 'next' });
+    await fleet.advance(9 * MINUTE_MS);
+    const mend = fleet.inject({ method: 'createSecret' });
+    hub.putNamespace('app-new');
+    await fleet.advance(2 * MINUTE_MS);
+    mend();
+    await fleet.advance(30 * MINUTE_MS);
+    expect(await codes()).not.toContain('Halted');
+    expect(prod.read('app/db')).toEqual({ password: 'next' });
+  },
+);
+
+test('a canary that is down after its soak halts the rollout, though its only copy is missing', async () => {
+  const { fleet, hub, prod, codes, setCanary } = await soaking();
+  const mend = fleet.inject({ cluster: 'hub', method: 'createSecret' });
+  hub.deleteSecret('app/db');
+  setCanary(false);
+  await fleet.advance(11 * MINUTE_MS);
+  setCanary(true);
+  mend();
+  await fleet.settle(30 * MINUTE_MS);
+  expect([await codes(), prod.read('app/db')]).toEqual([['Halted'], GOOD]);
+});
+
 test('no wave opens while a rollback cannot be read', async () => {
   const { fleet, hub, prod, secrets } = await soaking();
   const mend = fleet.inject({ method: 'describe' });

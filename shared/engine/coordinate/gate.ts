@@ -6,15 +6,15 @@ import type { DeliveryReport, Rollout, SourceState, UnitRecord } from '../../mod
 import { isSourceGone, isWithdrawn } from '../revisions.js';
 import { isComplete } from '../status/unit.js';
 
+/** A longer stop has the wave checked again. If any stop did, a busy source would keep the wave from passing. */
+const BRIEF_STOP_MS = 60_000;
+
 type Verdict =
-  { readonly kind: 'pass' | 'halt' | 'soak' | 'recheck' } | { readonly kind: 'wait'; readonly until: number };
+  | { readonly kind: 'pass' | 'halt' | 'soak' | 'recheck' | 'await-source' }
+  | { readonly kind: 'wait'; readonly until: number };
 
 export const isFailing = ({ refused, problems }: SourceState): boolean =>
   refused !== undefined || problems.some(isFailure);
-
-/** A report's `restarting` may be a guess, made when the workloads could not be listed or a copy was missing. */
-const hasSeenWorkloads = ({ stale, awaitedConsumers = [] }: DeliveryReport): boolean =>
-  Boolean(stale) || awaitedConsumers.some(({ state }) => state === 'restarting');
 
 /** An entry for each cluster that is not known to be healthy: its report on the newest revision, if it has one. */
 function unhealthyReports(
@@ -28,7 +28,7 @@ function unhealthyReports(
 }
 
 const hasTriedValue = (report: DeliveryReport | undefined): boolean =>
-  report !== undefined && (isComplete(report) || (report.current > 0 && hasSeenWorkloads(report)));
+  report !== undefined && (isComplete(report) || (report.current > 0 && report.hasSeenRestarting === true));
 
 /** Whether the wave waits for a cluster that has the value, and is not healthy with it. */
 export const awaitsHealth = (record: UnitRecord, clusters: readonly ClusterConfig[]): boolean =>
@@ -50,7 +50,13 @@ export function withClock(rollout: Rollout, isStopped: boolean, now: number): Ro
   const { stoppedAt } = rollout;
   if (isStopped) return { ...rollout, stoppedAt: stoppedAt ?? now };
   if (stoppedAt === undefined) return rollout;
-  return { ...rollout, startedAt: Math.min(now, timedFrom(rollout) + now - stoppedAt), stoppedAt: undefined };
+  const stoppedMs = now - stoppedAt;
+  return {
+    ...rollout,
+    startedAt: Math.min(now, timedFrom(rollout) + stoppedMs),
+    stoppedAt: undefined,
+    isCheckOutdated: stoppedMs > BRIEF_STOP_MS || rollout.isCheckOutdated,
+  };
 }
 
 export function judgeWave(
@@ -59,16 +65,19 @@ export function judgeWave(
   soakMs: number,
   now: number,
 ): Verdict {
-  const { soakUntil, recheckRound } = record.rollout;
+  const { soakUntil, recheckRound, stoppedAt, isCheckOutdated } = record.rollout;
   if (soakUntil !== undefined && recheckRound === undefined)
     return now < soakUntil ? { kind: 'wait', until: soakUntil } : { kind: 'recheck' };
   const unhealthy = unhealthyReports(record, clusters);
-  if (unhealthy.length === 0)
-    return { kind: /* guard: soak */ soakUntil === undefined && soakMs > 0 ? 'soak' : 'pass' };
+  const needsSoak = /* guard: soak */ soakUntil === undefined && soakMs > 0;
+  if (unhealthy.length === 0 && needsSoak) return { kind: 'soak' };
+  // The soak and its check go ahead while the source fails, or a canary could be down for hours unseen.
+  if (stoppedAt !== undefined) return { kind: 'await-source' };
+  if (unhealthy.length === 0) return { kind: isCheckOutdated ? 'recheck' : 'pass' };
   // Workloads that were available and no longer are may flap, so waiting for them would prove nothing.
   const hasRelapsed =
     soakUntil !== undefined &&
-    unhealthy.some((it) => it && hasTriedValue(it) && !it.isRestartDue && hasSeenWorkloads(it));
+    unhealthy.some((it) => it?.hasSeenRestarting && !it.isRestartDue && hasTriedValue(it));
   const until = timedFrom(record.rollout) + record.revisions[0].spec.timeoutMs;
   return hasRelapsed || now >= until ? { kind: 'halt' } : { kind: 'wait', until };
 }

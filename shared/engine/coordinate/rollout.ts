@@ -129,13 +129,15 @@ export function advanceRollout(
       ? { rollout: { ...timed, heldSince: undefined }, times: [] }
       : checkStall(timed, newest.spec, now);
   const record = { ...released, rollout };
-  if (rollout.halted || isStopped || hasNothingToDeliver(newest)) return { record, times };
+  if (rollout.halted || hasNothingToDeliver(newest)) return { record, times };
 
   const next = (changes: Partial<UnitRecord>): ReturnType<typeof advanceRollout> =>
     advanceRollout({ ...record, ...changes }, waves, now);
   const soakMs = waves[rollout.wave]?.soakMs ?? 0;
   const verdict = judgeWave(record, reached, soakMs, now);
   switch (verdict.kind) {
+    case 'await-source':
+      return { record, times };
     case 'wait':
       return { record, times: [...times, verdict.until] };
     case 'halt':
@@ -144,7 +146,7 @@ export function advanceRollout(
       return next({ rollout: { ...rollout, soakUntil: now + soakMs } });
     case 'recheck': {
       const rounds = fullRound(record.rounds, now);
-      return next({ rounds, rollout: { ...rollout, recheckRound: rounds.full } });
+      return next({ rounds, rollout: { ...rollout, recheckRound: rounds.full, isCheckOutdated: undefined } });
     }
     case 'pass':
       return next({ rollout: startWave(rollout.wave + 1, now, rollout) });

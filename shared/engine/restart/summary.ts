@@ -123,6 +123,7 @@ export function summarize(
   );
   return {
     restarting: Math.max(restarting, Number(isCopyMissing)),
+    hasSeenRestarting: restarting > 0 || undefined,
     stale:
       Math.max(
         /* guard: stale-pods */ awaited.length - restarting,

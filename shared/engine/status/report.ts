@@ -11,6 +11,7 @@ function restartReportOf(state: RestartState | undefined): RestartReport {
   return {
     restarting: Math.max(state.restarting, state.isDue ? 1 : 0),
     stale: state.stale,
+    hasSeenRestarting: state.hasSeenRestarting,
     isRestartDue: state.isDue,
     restartNamespaces:
       (state.namespaces?.length ?? 0) <= MAX_REPORTED_NAMESPACES ? state.namespaces : undefined,
