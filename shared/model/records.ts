@@ -94,10 +94,10 @@ export interface Rollout {
   /** The timeout has stood still since then. */
   readonly stoppedAt?: number;
   readonly soakUntil?: number;
-  /** The round that checks the wave again, after its soak or a long stop. */
+  /** The round that checks the wave again, after its soak or a source fault. */
   readonly recheckRound?: number;
-  /** The timeout stood still for long after the last check, so the wave needs another before it passes. */
-  readonly isCheckOutdated?: true;
+  /** The source held the wave back from then, and no check has begun since. The wave needs one before it passes. */
+  readonly sourceFaultAt?: number;
   readonly halted?: true;
   /** Since when the last wave has been waiting, through this revision and those that it superseded. */
   readonly heldSince?: number;

@@ -229,6 +229,38 @@ test.each([
   },
 );
 
+test('a canary that goes down during a source fault is seen, though its wave was waiting for another', async () => {
+  const { fleet, hub, put, deploy, ending } = await atRest({ canaries: ['hub', 'edge'] });
+  const edge = fleet.cluster('edge');
+  edge.addWorkload('app/web', ['db']);
+  await deploy({ rollout: { waves: [{ clusters: ['hub', 'edge'] }] } });
+  await fleet.settle(30 * MINUTE_MS);
+  edge.setPodsStart(false);
+  put(NEXT);
+  await fleet.advance(2 * MINUTE_MS);
+  const mend = await SOURCE_FAULTS.unreadable(fleet);
+  await fleet.advance(MINUTE_MS);
+  setAvailable(hub, false);
+  await fleet.advance(3 * MINUTE_MS);
+  mend();
+  await fleet.advance(MINUTE_MS);
+  edge.setPodsStart(true);
+  expect(await ending()).toEqual([expect.arrayContaining(['Halted']), GOOD]);
+});
+
+test('an edit passes its wave while the source is held, though each check waits long in the queue', async () => {
+  const { fleet, deploy, ending } = await atRest();
+  await deploy({ secret: { template: NEXT } });
+  await fleet.advance(3 * MINUTE_MS);
+  await SOURCE_FAULTS.held(fleet);
+  const send = fleet.queue.send.bind(fleet.queue);
+  fleet.queue.send = (job) => {
+    if (job.kind === 'deliver') fleet.clock.after(70_000, () => send(job));
+    else send(job);
+  };
+  expect(await ending()).toEqual([['ChangeHeld'], NEXT]);
+});
+
 test.each([
   ['replication', [{ paused: true }]],
   ['canary', [{}, { paused: true }]],

@@ -99,13 +99,11 @@ test.each(['opted out', 'a Job', 'hidden'])(
   },
 );
 
-test('a canary that is down after its soak halts the rollout, though its only copy is missing', async () => {
-  const { fleet, hub, prod, codes, setCanary } = await soaking();
+test('the restart that follows a repair halts the rollout if the second check sees it', async () => {
+  const { fleet, hub, prod, codes } = await soaking();
   const mend = fleet.inject({ cluster: 'hub', method: 'createSecret' });
   hub.deleteSecret('app/db');
-  setCanary(false);
   await fleet.advance(11 * MINUTE_MS);
-  setCanary(true);
   mend();
   await fleet.settle(30 * MINUTE_MS);
   expect([await codes(), prod.read('app/db')]).toEqual([['Halted'], GOOD]);

@@ -6,8 +6,8 @@ import type { DeliveryReport, Rollout, SourceState, UnitRecord } from '../../mod
 import { isSourceGone, isWithdrawn } from '../revisions.js';
 import { isComplete } from '../status/unit.js';
 
-/** A longer stop has the wave checked again. If any stop did, a busy source would keep the wave from passing. */
-const BRIEF_STOP_MS = 60_000;
+/** A longer source fault has the wave checked again. If every fault did, a busy source's wave would never pass. */
+const BRIEF_FAULT_MS = 60_000;
 
 type Verdict =
   | { readonly kind: 'pass' | 'halt' | 'soak' | 'recheck' | 'await-source' }
@@ -43,6 +43,9 @@ export function awaitsSource(record: UnitRecord, clusters: readonly ClusterConfi
   );
 }
 
+export const hasUnreadValue = (record: UnitRecord, clusters: readonly ClusterConfig[]): boolean =>
+  unhealthyReports(record, clusters).some((it) => it?.isSourceUnread);
+
 const timedFrom = ({ startedAt, recheckRound = 0 }: Rollout): number => Math.max(startedAt, recheckRound);
 
 /** Stops or resumes the timeout. If it began again instead, a source that fails now and then would prevent a halt. */
@@ -50,13 +53,14 @@ export function withClock(rollout: Rollout, isStopped: boolean, now: number): Ro
   const { stoppedAt } = rollout;
   if (isStopped) return { ...rollout, stoppedAt: stoppedAt ?? now };
   if (stoppedAt === undefined) return rollout;
-  const stoppedMs = now - stoppedAt;
-  return {
-    ...rollout,
-    startedAt: Math.min(now, timedFrom(rollout) + stoppedMs),
-    stoppedAt: undefined,
-    isCheckOutdated: stoppedMs > BRIEF_STOP_MS || rollout.isCheckOutdated,
-  };
+  return { ...rollout, startedAt: Math.min(now, timedFrom(rollout) + now - stoppedAt), stoppedAt: undefined };
+}
+
+/** Notes when the source began to keep the wave from passing, and forgets a fault that ended soon. */
+export function withSourceFault(rollout: Rollout, isAtFault: boolean, now: number): Rollout {
+  const { sourceFaultAt = now } = rollout;
+  const isNoted = isAtFault || now - sourceFaultAt > BRIEF_FAULT_MS;
+  return { ...rollout, sourceFaultAt: isNoted ? sourceFaultAt : undefined };
 }
 
 export function judgeWave(
@@ -65,7 +69,7 @@ export function judgeWave(
   soakMs: number,
   now: number,
 ): Verdict {
-  const { soakUntil, recheckRound, stoppedAt, isCheckOutdated } = record.rollout;
+  const { soakUntil, recheckRound, stoppedAt, sourceFaultAt } = record.rollout;
   if (soakUntil !== undefined && recheckRound === undefined)
     return now < soakUntil ? { kind: 'wait', until: soakUntil } : { kind: 'recheck' };
   const unhealthy = unhealthyReports(record, clusters);
@@ -73,7 +77,7 @@ export function judgeWave(
   if (unhealthy.length === 0 && needsSoak) return { kind: 'soak' };
   // The soak and its check go ahead while the source fails, or a canary could be down for hours unseen.
   if (stoppedAt !== undefined) return { kind: 'await-source' };
-  if (unhealthy.length === 0) return { kind: isCheckOutdated ? 'recheck' : 'pass' };
+  if (unhealthy.length === 0) return { kind: sourceFaultAt === undefined ? 'pass' : 'recheck' };
   // Workloads that were available and no longer are may flap, so waiting for them would prove nothing.
   const hasRelapsed =
     soakUntil !== undefined &&

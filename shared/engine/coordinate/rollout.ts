@@ -7,7 +7,15 @@ import type { UnitSpec } from '../../model/unit.js';
 import { sameJson } from '../../state/digest.js';
 import { clustersOf } from '../placement.js';
 import { isWithdrawn, releasedTo } from '../revisions.js';
-import { awaitsHealth, awaitsSource, isFailing, judgeWave, withClock } from './gate.js';
+import {
+  awaitsHealth,
+  awaitsSource,
+  hasUnreadValue,
+  isFailing,
+  judgeWave,
+  withClock,
+  withSourceFault,
+} from './gate.js';
 import { isCertain } from './observe.js';
 import { fullRound } from './rounds.js';
 
@@ -120,9 +128,10 @@ export function advanceRollout(
   const lacksValue = awaitsSource(released, reached);
   // A change that is unread, undecided or refused may be a rollback of the very value that the next wave would get.
   // So the wave cannot pass, but a cluster that is unhealthy with the value can still halt it.
-  const isStopped =
-    lacksValue || (bringsValue(revisions) && !isCertain(source) && !awaitsHealth(released, reached));
-  const timed = withClock(released.rollout, isStopped, now);
+  const isInDoubt = bringsValue(revisions) && !isCertain(source);
+  const isStopped = lacksValue || (isInDoubt && !awaitsHealth(released, reached));
+  const noted = withSourceFault(released.rollout, isInDoubt || hasUnreadValue(released, reached), now);
+  const timed = withClock(noted, isStopped, now);
   // Having nothing to deliver, or a failing source, raises its own alarm, so neither is a stall.
   const { rollout, times } =
     hasNothingToDeliver(newest) || lacksValue || (bringsValue(revisions) && isFailing(source))
@@ -146,7 +155,7 @@ export function advanceRollout(
       return next({ rollout: { ...rollout, soakUntil: now + soakMs } });
     case 'recheck': {
       const rounds = fullRound(record.rounds, now);
-      return next({ rounds, rollout: { ...rollout, recheckRound: rounds.full, isCheckOutdated: undefined } });
+      return next({ rounds, rollout: { ...rollout, recheckRound: rounds.full, sourceFaultAt: undefined } });
     }
     case 'pass':
       return next({ rollout: startWave(rollout.wave + 1, now, rollout) });
