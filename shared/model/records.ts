@@ -281,6 +281,8 @@ export type Ledger = Readonly<Record<string, number>>;
 
 export interface SweepRecord extends Retry {
   readonly startedAt: number;
+  /** It stood in for an event, or for such a sweep that failed. */
+  readonly isForEvent?: true;
   readonly problems: readonly Problem[];
   /** By shard, a digest of the namespaces and copies at a time when every delivery record agreed with them. */
   readonly shards: StringMap;

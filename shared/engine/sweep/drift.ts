@@ -91,20 +91,18 @@ function shardsOf(
   }));
 }
 
-/** Only with a verified copy in each declared place does an unchanged digest mean an unchanged record. */
-const isWhole = (
-  unit: Unit,
-  cluster: ClusterConfig,
-  { places, targets, isClosed }: DeliveryRecord,
-): boolean =>
-  !isClosed && Object.values(places).every(isToken) && sameJson(targets, targetsIn(unit.spec, cluster));
+/** Whether the record speaks of every place that the unit declares. */
+const coversDeclared = (unit: Unit, cluster: ClusterConfig, delivery: DeliveryRecord | undefined): boolean =>
+  delivery?.generation === unit.generation &&
+  !delivery.isClosed &&
+  sameJson(delivery.targets, targetsIn(unit.spec, cluster));
 
 export async function findDrift(
   { table, now }: Pick<Ports, 'table' | 'now'>,
   declarations: Declarations,
   cluster: ClusterConfig,
   inventory: Inventory,
-  before: StringMap,
+  { shards: before, isForEvent }: { shards: StringMap; isForEvent: boolean },
 ): Promise<Drift> {
   const copiesOf: CopiesByUnit = new Map();
   for (const found of inventory.copies) append(copiesOf, declarations.unitOf(found.copy)?.id, found);
@@ -120,6 +118,11 @@ export async function findDrift(
   const unsettled = new Set(suspects);
   for (const unit of suspects) {
     const delivery = deliveries.get(unit.id);
+    // A pass for the other places may be under way, with namespaces that it listed before the event.
+    if (isForEvent && !coversDeclared(unit, cluster, delivery)) {
+      drifted.push(unit);
+      continue;
+    }
     // A first delivery, and one that follows a change of the declaration, are for `coordinate` to send.
     if (delivery?.generation !== unit.generation) continue;
     // Behind a wave, its copies may still be of an earlier kind or name.
@@ -129,7 +132,9 @@ export async function findDrift(
     const copies = copiesOf.get(unit.id) ?? [];
     if (isOverdue || /* guard: drift */ hasDrifted(inventory, cluster, unit, delivery, copies))
       drifted.push(unit);
-    else if (isWhole(unit, cluster, delivery)) unsettled.delete(unit);
+    // Only with a verified copy in each declared place does an unchanged digest mean an unchanged record.
+    else if (coversDeclared(unit, cluster, delivery) && Object.values(delivery.places).every(isToken))
+      unsettled.delete(unit);
   }
   const settled = shards.filter(({ units }) => !units.some((unit) => unsettled.has(unit)));
   return {

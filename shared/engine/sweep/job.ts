@@ -31,12 +31,12 @@ async function compare(
   declarations: Declarations,
   cluster: ClusterConfig,
   inventory: Inventory,
-  known: { shards: StringMap; isPruneOpen: boolean },
+  known: { shards: StringMap; isForEvent: boolean; isPruneOpen: boolean },
 ): Promise<StringMap> {
-  const drift = await findDrift(ports, declarations, cluster, inventory, known.shards);
+  const drift = await findDrift(ports, declarations, cluster, inventory, known);
   const hintedAt = ports.now();
   // Only drift that a scheduled sweep finds counts as a missed event.
-  const cause = isScheduled(job) ? 'sweep' : 'recheck';
+  const cause = isScheduled(job) && !known.isForEvent ? 'sweep' : 'recheck';
   const jobs: Job[] = drift.units.map((unit) => deliverJob(unit, cluster.name, { cause, hintedAt }));
   if (
     known.isPruneOpen ||
@@ -79,16 +79,19 @@ export async function sweep(job: SweepJob, ports: EnginePorts): Promise<void> {
   const declarations = await ports.declarationsAt(head);
   const cluster = activeCluster(declarations, name);
   const last = item?.body;
-  if (!declarations || !cluster || isStaleTimer(job, last?.wakeAt) || isHintCovered(job, last?.startedAt))
-    return;
+  // A scheduled sweep leaves deliveries that may be under way alone, so it covers no hint.
+  const isCovered = last?.isForEvent && isHintCovered(job, last.startedAt);
+  if (!declarations || !cluster || isStaleTimer(job, last?.wakeAt) || isCovered) return;
 
   const startedAt = ports.now();
   const inventory = await takeInventory(ports, declarations, cluster);
+  const isForEvent = job.hintedAt !== undefined || (last?.isForEvent === true && last.problems.length > 0);
   // A namespace that was deselected and selected again gives its old digest, though its copy missed the changes in
   // between. Deselecting runs `prune`, and selecting may be this sweep's hint, so after either no digest is trusted.
   const mayHideDrift = job.hintedAt !== undefined || (pruned?.body.startedAt ?? -1) >= (last?.startedAt ?? 0);
   const known = {
     shards: (!mayHideDrift && last?.shards) || {},
+    isForEvent,
     isPruneOpen: (pruned?.body.problems.length ?? 0) > 0 || pruned?.body.unremoved !== undefined,
   };
   const listed = inventory.kind === 'found' ? inventory.value : undefined;
@@ -102,6 +105,7 @@ export async function sweep(job: SweepJob, ports: EnginePorts): Promise<void> {
   const again: SweepJob = { kind: 'sweep', cluster: name };
   const record: SweepRecord = {
     startedAt,
+    isForEvent: isForEvent || undefined,
     problems,
     shards,
     ...(listed && {
