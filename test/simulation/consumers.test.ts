@@ -160,6 +160,20 @@ test.each([
   expect([hub.read('app/db').a, restarts('web'), isClaimed()]).toEqual([a, expected, true]);
 });
 
+test('a deleted copy whose repair failed is no first copy when it comes back with a new value', async () => {
+  const { fleet, hub, restarts, isClaimed } = await deployed();
+  await fleet.advance(10 * MINUTE_MS - (fleet.clock.now % 1000));
+  // All of this falls in one second, so the pod's start time cannot show that it read the deleted copy.
+  hub.addWorkload('app/web', ['db']);
+  const allowCreates = fleet.inject({ method: 'createSecret' });
+  hub.deleteSecret('app/db');
+  await fleet.advance(400);
+  allowCreates();
+  fleet.secretsManager.put('db', { a: '2', b: '1' });
+  await fleet.settle(MINUTE_MS);
+  expect([hub.read('app/db').a, restarts('web'), isClaimed()]).toEqual(['2', 1, true]);
+});
+
 test('turning restart on restarts the pods that missed a rotation, and no others', async () => {
   const { fleet, hub, deploy, rotate, restarts, isClaimed } = await deployed({ restart: false });
   hub.addWorkload('app/old', ['db']);

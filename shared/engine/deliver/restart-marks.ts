@@ -6,7 +6,7 @@ import { changedKeys } from '../../model/sealed.js';
 import { formatChanges, type MarkedChange, parseChanges } from '../../state/changes-mark.js';
 import { changesOn, isRepair, markOf, markWith } from '../copies/changes.js';
 import { originMarkOf } from '../copies/marks.js';
-import { isToken, slotOf } from '../copies/places.js';
+import { hasVerified, slotOf } from '../copies/places.js';
 import type { Pass, Situation } from './types.js';
 
 type Marks = Record<string, string | undefined>;
@@ -24,8 +24,9 @@ function creationAt(
   // The pods' start times would show the replacement too, but we may lack the right to list pods.
   if (replacements.places.has(key))
     return { creation: { cause: isSameData ? 'repair' : 'change', isDue: true } };
-  const { places, restarts } = item?.body ?? {};
-  if (!isSameData) return { creation: { cause: isToken(places?.[slotOf(place)]) ? 'change' : 'create' } };
+  if (!isSameData)
+    return { creation: { cause: item && hasVerified(item.body, slotOf(place)) ? 'change' : 'create' } };
+  const restarts = item?.body.restarts;
   const restore = { cause: 'restore', presentAt: edits.get(key)?.at } as const;
   const mark = restarts?.isDue ? undefined : restarts?.marks?.[key];
   const mayHaveStalePods = restarts && awaitsPodsIn(restarts, place);
