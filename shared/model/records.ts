@@ -7,7 +7,7 @@ import type { Problem } from './problem.js';
 import type { RestartReport, RestartState } from './restarts.js';
 import type { FormerScope } from './scope.js';
 import type { AcceptedVersion, SourceVersion } from './source.js';
-import type { UnitSpec, UnitTarget } from './unit.js';
+import type { TargetKind, UnitSpec, UnitTarget } from './unit.js';
 
 /** Where the head keeps one cluster's tenant resources. Without it, nothing is known of them. */
 export interface Registry {
@@ -232,6 +232,7 @@ export interface DeliveryRecord extends Retry, Omit<DeliveryReport, keyof Restar
   readonly listedAt: number;
   /** The last pass, if it covered one namespace. */
   readonly lastScope?: { readonly namespace: string; readonly startedAt: number };
+  readonly targetKind?: TargetKind;
   readonly targets: readonly UnitTarget[];
   /**
    * By digest, the namespace selectors that are known not to be typos. A `harmless` one has never matched, but was

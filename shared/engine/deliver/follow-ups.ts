@@ -70,7 +70,10 @@ export function pruneJobs({ job, pass, part }: Run, places: StringMap): Job[] {
   const mayHaveReturned = job.cause === 'event' || item?.body.revision !== revision.sequence;
   // An event about one namespace says nothing of a stray in another, and `prune` lists the whole cluster.
   const prefix = part === undefined ? '' : slotPrefix(part);
+  // A pass lists only its own kind. Behind a wave, the deploy's `prune` had to leave the copies of the earlier one.
+  const { targetKind } = revision.spec;
   const isDue =
+    (item?.body.targetKind ?? targetKind) !== targetKind ||
     (mayHaveReturned && !hasHolds && hasStrays(places, prefix)) ||
     Object.entries(places).some(([slot, entry]) =>
       isWanted(entry) ? before[slot] === MARKER.stray : before[slot] !== MARKER.stray,

@@ -156,6 +156,7 @@ export function summarize(run: Run): { delivery: DeliveryRecord; times: number[]
     listed: result.kind === 'listed',
     listedAt: part === undefined && job.cause !== 'continue' ? startedAt : (item?.body.listedAt ?? 0),
     lastScope: part === undefined ? undefined : { namespace: part, startedAt },
+    targetKind: revision.spec.targetKind,
     targets: scope.targets,
     selectors: selectorsOf(run),
     isClosed: isClosed(unit, record) || undefined,
