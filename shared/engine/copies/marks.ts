@@ -5,7 +5,7 @@ import type { Revision } from '../../model/records.js';
 import type { Metadata } from '../../model/target.js';
 import { isMergedKind, type Unit, type UnitSpec } from '../../model/unit.js';
 import { jsonDigest } from '../../state/digest.js';
-import { sourceMarkOf } from '../placement.js';
+import { sourceMarkOf, wantsCopy } from '../placement.js';
 import { latestVersions, recipeOf } from '../revisions.js';
 
 /** With no record to say so, this mark tells a change of the source from one of the declaration, or a hand edit. */
@@ -29,9 +29,12 @@ export const originMarkOf = ({ recipe, versions }: Origin): string => `${recipe}
 export const onRemovedOf = ({ onRemoved, adopt }: Pick<UnitSpec, 'onRemoved' | 'adopt'>): string =>
   onRemoved ?? (adopt ? 'keep' : 'delete');
 
-/** A whole copy whose unit now merges is someone else's object. Its mark must say so, as no value may come to convert it. */
-export const needsKeepMark = ({ spec }: Unit, { copy }: FoundCopy): boolean =>
-  isMergedKind(spec.targetKind) && !copy.mergedKeys && copy.annotations[ANNOTATION.onRemoved] !== 'keep';
+/** A whole copy that its unit now merges into is someone else's object. Its mark must say so, as no value may come to convert it. */
+export const needsKeepMark = ({ spec }: Unit, found: FoundCopy): boolean =>
+  isMergedKind(spec.targetKind) &&
+  !found.copy.mergedKeys &&
+  found.copy.annotations[ANNOTATION.onRemoved] !== 'keep' &&
+  wantsCopy(spec, found);
 
 /** The copy's metadata once it belongs to this unit, which has yet to write its data. */
 export const handedTo = ({ replication, spec, policy }: Unit, copy: Metadata): Metadata => ({

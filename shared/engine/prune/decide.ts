@@ -166,10 +166,7 @@ export function decide(
   const { owner, budget, onRemoved = copy.annotations[ANNOTATION.onRemoved] } = ownership;
   const claim = owner ? claimOf(owner, records.get(owner.id), found) : 'none';
   if (claim === 'wants' || claim === 'keeps')
-    // A copy that only an earlier revision wants is not about to be merged into.
-    return {
-      kind: owner && needsKeepMark(owner, found) && wantsCopy(owner.spec, found) ? 'markKept' : 'keep',
-    };
+    return { kind: owner && needsKeepMark(owner, found) ? 'markKept' : 'keep' };
   if (claim === 'later') return { kind: 'wait' };
   if (claim === 'undecided') return waitFor(owner?.replication);
 

@@ -118,8 +118,9 @@ export async function findDrift(
   const unsettled = new Set(suspects);
   for (const unit of suspects) {
     const delivery = deliveries.get(unit.id);
+    const isCovering = coversDeclared(unit, cluster, delivery);
     // A pass for the other places may be under way, with namespaces that it listed before the event.
-    if (isForEvent && !coversDeclared(unit, cluster, delivery)) {
+    if (isForEvent && !isCovering) {
       drifted.push(unit);
       continue;
     }
@@ -133,8 +134,7 @@ export async function findDrift(
     if (isOverdue || /* guard: drift */ hasDrifted(inventory, cluster, unit, delivery, copies))
       drifted.push(unit);
     // Only with a verified copy in each declared place does an unchanged digest mean an unchanged record.
-    else if (coversDeclared(unit, cluster, delivery) && Object.values(delivery.places).every(isToken))
-      unsettled.delete(unit);
+    else if (isCovering && Object.values(delivery.places).every(isToken)) unsettled.delete(unit);
   }
   const settled = shards.filter(({ units }) => !units.some((unit) => unsettled.has(unit)));
   return {
